@@ -134,7 +134,7 @@ class Database:
 
     def model(self, name: str) -> Model:
         """Open a stored model."""
-        return Model(self, self._session.catalog.get(os.fspath(name)), os.fspath(name))
+        return Model(self, self._session.catalog.get(os.fspath(name), self._engine.files), os.fspath(name))
 
     def sql(self, query: str, params: object = None) -> Relation:
         """Run SQL with the `dm_*` functions. As in DuckDB, it can name the caller's data frames."""

@@ -2,6 +2,7 @@ import json
 import signal
 from pathlib import Path
 
+import duckdb
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -16,6 +17,13 @@ settings.register_profile(
 settings.load_profile("quick")
 # A run in the background inherits deafness to Ctrl-C, and would pass it on to the tests of Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _connect_offline(database=":memory:", read_only=False, config=None, connect=duckdb.connect):
+    return connect(database, read_only, {"autoinstall_known_extensions": False, **(config or {})})
+
+
+duckdb.connect = _connect_offline  # DuckDB would otherwise download an extension that a query names
 
 
 def shared(path):

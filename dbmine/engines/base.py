@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from numpy.typing import NDArray
 
+    from dbmine.engines.access import FileAccess
     from dbmine.engines.kernels import Kernels
 
 Tracer: TypeAlias = Callable[[str, float], object]
@@ -31,6 +32,8 @@ class Engine(ABC):
     """Names both the engine's step overrides and its export dialect."""
     in_process: ClassVar[bool] = False
     """Whether `batches` is on offer. A remote engine returns only aggregates and bounded samples."""
+    files: FileAccess
+    """Python reads and writes a user's file only by a path that this gives."""
 
     def __init__(self) -> None:
         self.tracer: Tracer | None = None

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from dbmine.engines import sources
+from dbmine.engines.access import FileAccess
 from dbmine.engines.base import Engine, scratch_name
 from dbmine.engines.fragments import Sql, literal, name, sql
 from dbmine.engines.sniffing import rightly_read
@@ -79,6 +80,7 @@ class DuckDBEngine(Engine):
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         super().__init__()
         self.connection = connection
+        self.files = FileAccess(connection)
 
     def open(self, source: Any) -> Table:
         if not isinstance(source, str | os.PathLike):

@@ -4,7 +4,6 @@ It takes a spreadsheet's title for the header, and its totals for a row. And it 
 lines, and then rounds a later 0.4 in a column of whole numbers, or cuts the time off a later date.
 """
 
-import glob
 import os
 from dataclasses import replace
 from functools import cache
@@ -35,7 +34,7 @@ def rightly_read(engine: Engine, reference: Reference) -> Reading:
     """A file is looked into again only when it has changed."""
     if reference.kind != "file" or reference.format == "parquet":
         return Reading(duckdb_from(reference))
-    files = _versions(reference.text)
+    files = _versions(engine, reference.text)
     if (reading := _readings.get((reference.text, files))) is None:
         reading = _reading(engine, reference, files)
         if len(_readings) >= _REMEMBERED:
@@ -69,10 +68,9 @@ def _packed(reference: Reference) -> bool:
     return reference.text.lower().endswith((".gz", ".zst"))
 
 
-def _versions(pattern: str) -> _Versions:
+def _versions(engine: Engine, pattern: str) -> _Versions:
     """The local files that a path or glob names, each with its size and the time of its last change."""
-    pattern = os.path.abspath(os.path.expanduser(pattern))
-    paths = sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True) or [pattern]))
+    paths = filter(os.path.isfile, map(str, engine.files.matching(pattern)))
     return tuple((path, os.path.getsize(path), os.stat(path).st_mtime_ns) for path in paths)
 
 

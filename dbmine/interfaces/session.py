@@ -128,7 +128,7 @@ class Session:
                 rows = Result(call.engine, result.query, shape)
             else:
                 rows = Result(local, cast_to(shape, local.query_of(result)), shape)
-            write_text(arguments["report"], result_page(call, arguments, rows))
+            write_text(call.engine.files.writable(arguments["report"]), result_page(call, arguments, rows))
 
     def _source(self, call: Call, source: Any) -> Table:
         from dbmine.engines.tables import Table
@@ -142,17 +142,17 @@ class Session:
         if parameter.option.opens == "source":
             return self._source(call, value)
         try:
-            return self._model(parameter.name, value)
+            return self._model(call, parameter.name, value)
         except Error as fault:
             if parameter.type is Any or not isinstance(value, str):
                 raise
             raise Error(f"{parameter.name} must be {described(parameter)}, but {fault}") from fault
 
-    def _model(self, option: str, model: Any) -> Fitted:
+    def _model(self, call: Call, option: str, model: Any) -> Fitted:
         from dbmine.models.fitted import Fitted
 
         if isinstance(model, str | os.PathLike):
-            return self.catalog.get(os.fspath(model))
+            return self.catalog.get(os.fspath(model), call.engine.files)
         if not isinstance(fitted := getattr(model, "fitted", model), Fitted):
             raise Error(f"{option} must be a model, its name or its JSON file, not {model!r:.200}.")
         return fitted

@@ -37,6 +37,7 @@ class MirroredEngine(Engine):
     def __init__(self) -> None:
         super().__init__()
         self._mirror = DuckDBEngine(duckdb.connect(config={"threads": 1}))
+        self.files = self._mirror.files
         # The one function that an engine's own steps use and DuckDB lacks.
         self._mirror.run(sql("CREATE MACRO monotonically_increasing_id() AS CAST(0 AS BIGINT)"))
         self._columns: dict[str, Columns] = {}

@@ -20,6 +20,7 @@ from dbmine.declare import REQUIRED, Function
 from dbmine.engines.duck import DuckDBEngine
 from dbmine.engines.fragments import Sql, join, literal, name, sql
 from dbmine.engines.kernels import Kernels
+from dbmine.errors import Error
 from dbmine.interfaces.session import Functions, Session, parameters_of
 
 if TYPE_CHECKING:
@@ -76,6 +77,14 @@ class Bridge:
         engine.tracer, engine.kernels = self.tracer, self.kernels
         return engine
 
+    def engine_for(self, request: dict[str, Any]) -> DuckDBEngine:
+        """An engine on a new cursor, which looks for files where the request's caller does."""
+        engine = self.engine(self.session.cursors.cursor())
+        if folders := request.pop("_folders"):
+            with suppress(Error):  # the configuration may be locked
+                engine.run(sql("SET SESSION file_search_path = {folders}", folders=literal(folders)))
+        return engine
+
     def udf(self, verb: str) -> Sql:
         return name(self._udf_name(verb))
 
@@ -119,6 +128,7 @@ class Bridge:
         ]
         fields = [sql("{key}: {value}", key=literal(p.name), value=name(p.name)) for p in parameters]
         fields.append(sql("'_function': {function}", function=literal(function.name)))
+        fields.append(sql("'_folders': current_setting('file_search_path')"))
         head = sql(
             "CREATE OR REPLACE TEMP MACRO {dm}({slots}) AS", dm=name(f"dm_{function.name}"), slots=slots
         )

@@ -72,11 +72,8 @@ class Binder:
         session = self._bridge.session
         given = json.loads(request)
         function = session.functions[given.pop("_function")]
-        with (
-            session.cursors.cursor() as cursor,
-            session.calling(function, self._bridge.remote or self._bridge.engine(cursor)) as call,
-            faults(),
-        ):
+        local = self._bridge.engine_for(given)
+        with local.connection, session.calling(function, self._bridge.remote or local) as call, faults():
             yield call, function, {option: value for option, value in given.items() if value is not None}
 
     def _references(

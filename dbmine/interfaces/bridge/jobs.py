@@ -29,9 +29,9 @@ class Job:
     ) -> None:
         self._session = bridge.session
         self._function = self._session.functions[given.pop("_function")]
+        self.local = bridge.engine_for(given)
         self._given = {option: value for option, value in given.items() if value is not None}
         self._schemas, self._shape = schemas, shape
-        self.local = bridge.engine(self._session.cursors.cursor())
         self._engine = bridge.remote or self.local
         self._lock = threading.Lock()
         self._shipped: dict[str, Table] = {}

@@ -48,7 +48,7 @@ def save(call: Call, model: StoredModel, path: Path) -> str:
     from dbmine.files import write_text
     from dbmine.models.storage import dumps
 
-    write_text(path, dumps(model, indent=1) + "\n")
+    write_text(call.engine.files.writable(path), dumps(model, indent=1) + "\n")
     return f"Saved {path}."
 
 
@@ -57,6 +57,6 @@ def load_model(call: Call, path: Path, **naming: Unpack[Naming]) -> "Fitted":
     """Open a model's JSON file. Given a name, store it in the database too."""
     from dbmine.outputs.catalog.store import read_file
 
-    model = read_file(path)
+    model = read_file(call.engine.files, path)
     call.notes = list(model.about.notes)
     return model

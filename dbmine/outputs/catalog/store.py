@@ -4,11 +4,11 @@ import datetime as dt
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import duckdb
 
+from dbmine.engines.access import FileAccess
 from dbmine.engines.duck import DuckDBEngine, faults
 from dbmine.engines.fragments import Sql, cast, literal, name, sql
 from dbmine.errors import Error, nearest
@@ -30,12 +30,12 @@ class Catalog:
     def listing(self) -> list[tuple[Any, ...]]:
         return self._select(sql("* EXCLUDE (key, document)"), sql("TRUE"))
 
-    def get(self, model: str) -> Fitted:
+    def get(self, model: str, files: FileAccess) -> Fitted:
         """A stored model by its name, or else one from a JSON file."""
         if found := self._select(sql("document"), sql("key = {key}", key=_key(model))):
             return _parsed(found[0][0], f'the stored model "{model}"')
-        if model.lower().endswith(".json") or Path(model).is_file():
-            return read_file(model)
+        if model.lower().endswith(".json") or _is_file(files, model):
+            return read_file(files, model)
         raise self._unknown(model)
 
     def check_free(self, model: str, replace: bool) -> None:
@@ -115,9 +115,15 @@ def summary(model: str | None, fitted: Fitted) -> tuple[Any, ...]:
     return model, about.algorithm, target, about.rows_used, about.rows_skipped, list(about.notes)
 
 
-def read_file(path: str) -> Fitted:
+def _is_file(files: FileAccess, path: str) -> bool:
+    with suppress(Error, OSError):
+        return files.readable(path).is_file()
+    return False
+
+
+def read_file(files: FileAccess, path: str) -> Fitted:
     try:
-        return storage.loads(Path(path).expanduser().read_bytes(), path)
+        return storage.loads(files.readable(path).read_bytes(), path)
     except OSError as fault:
         raise Error(f"cannot read the model file {path}: {fault.strerror}.") from fault
 

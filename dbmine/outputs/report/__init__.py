@@ -17,5 +17,5 @@ def report(
     from dbmine.files import write_text
     from dbmine.outputs.report.model_page import model_page
 
-    write_text(path, model_page(call, model, source))
+    write_text(call.engine.files.writable(path), model_page(call, model, source))
     return f"Wrote {path}."
