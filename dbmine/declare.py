@@ -51,6 +51,10 @@ StoredModel: TypeAlias = Annotated[Any, Option("A model's name, or its JSON file
 Path: TypeAlias = Annotated[Any, Option("Where the file is.", opens="path")]
 Names: TypeAlias = list[str] | str
 """One column or several. The function always receives a list."""
+Positive: TypeAlias = Annotated[
+    bool | int | float | str | None,
+    Option("Of two classes, the one sought. By default true, 1 or yes, and else the rarer."),
+]
 
 
 class Selection(TypedDict, total=False):
@@ -77,6 +81,7 @@ class Supervised(Unsupervised, total=False):
     class_weight: Annotated[
         dict[Any, float] | Literal["balanced"] | None, Option("A weight per class, or 'balanced'.")
     ]
+    positive: Positive
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """The column that a supervised model predicts."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from dbmine.columns.types import NUMBERS, Column, Value, convert, family, label, plain
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, cast, join, literal, sql
-from dbmine.errors import Error, quoted
+from dbmine.errors import Error, plural, quoted
 
 MAX_CLASSES = 1000
 _FEW_CLASSES = 20
@@ -18,6 +19,12 @@ class Target:
     name: str
     type: str
     classes: tuple[Value, ...] = ()
+    positive: int | None = None
+    """Of exactly two classes, the position of the one sought."""
+
+    def __post_init__(self) -> None:
+        if self.positive is not None and (len(self.classes) != 2 or self.positive not in (0, 1)):
+            raise ValueError(f"the positive class of {self.name} is not one of two classes")
 
     @property
     def classifies(self) -> bool:
@@ -47,6 +54,23 @@ class Target:
         if (position := self.position(key)) is not None:
             return position
         raise Error(f'{option} names "{key}", which is not a class of {self.name}: {quoted(self.labels)}.')
+
+    def with_positive(self, totals: Sequence[float], named: Value | None = None) -> "Target":
+        """Of two classes, mark the one named; or else true, 1 or yes; or else the rarer by `totals`."""
+        if len(self.classes) != 2:
+            if named is None:
+                return self
+            found = plural(len(self.classes), "class", "classes") if self.classifies else "numbers"
+            raise Error(f"positive needs a target of two classes, and {self.name} has {found}.")
+        if named is not None:
+            return replace(self, positive=self.index(named, "positive"))
+        truths = [convert(value, "boolean") for value in self.classes]
+        words = [each.strip().lower() in ("true", "1", "yes") for each in self.labels]
+        # A lone "t" or "y" means yes only beside "f" or "n".
+        marks = truths if set(truths) == {True, False} else words
+        return replace(
+            self, positive=marks.index(True) if marks.count(True) == 1 else int(totals[1] < totals[0])
+        )
 
     def code(self, value: Sql) -> Sql:
         """SQL for a cleaned value's position among the classes."""

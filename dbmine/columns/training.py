@@ -88,6 +88,7 @@ def prepare(
         task = options.get("task") or "auto"
         task = "classify" if task == "auto" and special["target"] in declared else task
         target, totals, reason = usable.read_target(task)
+        target = target.with_positive(totals, options.get("positive"))
         factors = _class_factors(target, totals, options.get("class_weight"))
         roles.append(Role(target.name, target.type, "target", reason))
     cells = [*usable.outcome(target, factors), *(alias(usable.clean(c), key) for key, c in carried.items())]

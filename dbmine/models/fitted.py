@@ -95,7 +95,11 @@ class Fitted(ABC):
     def info(self) -> dict[str, Any]:
         about = self.about
         target = {"target": about.target.name} if about.target else {}
-        classes = {"classes": list(about.target.classes)} if about.target and about.target.classifies else {}
+        classes: dict[str, Any] = {}
+        if about.target and about.target.classifies:
+            classes["classes"] = list(about.target.classes)
+        if about.target and about.target.positive is not None:
+            classes["positive"] = about.target.classes[about.target.positive]
         return {
             "algorithm": about.algorithm,
             **target,

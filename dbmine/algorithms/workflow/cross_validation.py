@@ -41,12 +41,14 @@ def cross_validate(
     training = prepare(call, source, {**common, "class_weight": None}, carry)
     dealt, count = _dealt(training, folds)
     # Roles are settled once, on all the rows, so that every fold learns the same task.
-    settled = {
+    settled: dict[str, Any] = {
         "features": [feature.name for feature in training.features] or None,
         "categorical": [feature.name for feature in training.features if feature.categorical],
         "task": "classify" if training.target and training.target.classifies else "regress",
         "exclude": None,
     }
+    if training.target and training.target.positive is not None:
+        settled["positive"] = training.target.classes[training.target.positive]
     rows = []
     with call.progress("folds", count) as advance:
         for fold in range(count):
