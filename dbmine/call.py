@@ -6,13 +6,15 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 if TYPE_CHECKING:
     from dbmine.engines.base import Engine
     from dbmine.engines.tables import Table
     from dbmine.interfaces.session import Session
     from dbmine.models.fitted import Fitted
+
+Execution: TypeAlias = Literal["auto", "sql", "memory"]
 
 
 @dataclass
@@ -23,6 +25,11 @@ class Call:
     parameters: dict[str, Any] = field(default_factory=dict)
     """Every option as JSON can hold it, defaults included."""
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def execution(self) -> Execution:
+        """Where the counting happens."""
+        return self.session.execution
 
     def note(self, text: str) -> None:
         """Tell the user of something that was chosen or set aside."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 from dbmine.algorithms import (
     bayes,
@@ -20,9 +20,9 @@ from dbmine.algorithms import (
 )
 from dbmine.algorithms.transforms import discretize
 from dbmine.algorithms.workflow import cross_validation
-from dbmine.call import Call
+from dbmine.call import Call, Execution
 from dbmine.declare import Function
-from dbmine.errors import Error
+from dbmine.errors import Error, quoted
 from dbmine.interfaces.python import FUNCTIONS, as_relation, method, model_method
 from dbmine.models import methods
 from dbmine.outputs import catalog, export, report
@@ -81,7 +81,12 @@ class Database:
     """A connection with dbmine's functions. Make one with `connect`."""
 
     def __init__(
-        self, connection: DuckDBPyConnection, owned: bool, remote: Engine | None, trace: Tracer | None
+        self,
+        connection: DuckDBPyConnection,
+        owned: bool,
+        remote: Engine | None,
+        trace: Tracer | None,
+        execution: Execution,
     ) -> None:
         from dbmine.interfaces.bridge import install
 
@@ -90,6 +95,7 @@ class Database:
         bridge = install(connection, FUNCTIONS)
         bridge.remote, bridge.tracer = remote, trace
         self._session = bridge.session
+        self._session.execution = execution
         self._local = bridge.engine(connection)
         self._engine = remote or self._local
         self._engine.tracer = trace
@@ -178,12 +184,14 @@ def connect(
     *,
     read_only: bool = False,
     store: str | os.PathLike[str] | None = None,
+    execution: Execution = "auto",
     trace: Tracer | bool | None = None,
 ) -> Database:
     """Open a database: in memory, a DuckDB file or connection, a postgresql:// URL or a SparkSession.
 
     read_only: open the DuckDB file without writing to it.
     store: the DuckDB file for the models, with PostgreSQL or Spark. By default they stay in memory.
+    execution: where the counting happens: "sql" in the engine, "memory" in dbmine, or "auto" by the job.
     trace: True prints each statement that runs, with its time, to standard error. A function receives both.
     """
     import duckdb
@@ -192,6 +200,8 @@ def connect(
     from dbmine.engines.remote.targets import remote_engine
     from dbmine.engines.sources import is_data_file
 
+    if execution not in get_args(Execution):
+        raise Error(f"connect: execution must be one of {quoted(get_args(Execution))}, not {execution!r}.")
     tracer = _print_statement if trace is True else trace or None
     remote = remote_engine(target)
     if remote is None and store is not None:
@@ -199,7 +209,7 @@ def connect(
     place = store if remote else target
     with faults():
         if isinstance(place, duckdb.DuckDBPyConnection):
-            return Database(place, False, remote, tracer)
+            return Database(place, False, remote, tracer, execution)
         if not isinstance(place, str | os.PathLike | None):
             raise Error(
                 f"connect: a {type(place).__name__} is not a file, a connection, a URL or a SparkSession."
@@ -207,7 +217,7 @@ def connect(
         if is_data_file(file := os.fspath(place or ":memory:")):  # DuckDB would open it, and store nothing
             raise Error(f"connect: {file} is a data file, not a database. Give it as a function's source.")
         connection = duckdb.connect(file, read_only=read_only)
-        return Database(connection, True, remote, tracer)
+        return Database(connection, True, remote, tracer, execution)
 
 
 def _print_statement(statement: str, seconds: float) -> None:

@@ -7,7 +7,7 @@ import pytest
 
 import dbmine
 
-LAYERS = ["engines", "columns", "models", "algorithms", "outputs", "interfaces"]
+LAYERS = ["engines", "columns", "backends", "models", "algorithms", "outputs", "interfaces"]
 
 
 def imported(file):

@@ -8,10 +8,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from dbmine.engines import fragments
 from dbmine.engines.fragments import Hole, Sql, name, sql
+from dbmine.engines.resources import Resources
 from dbmine.engines.tables import Schema, Table
 
 if TYPE_CHECKING:
@@ -39,6 +41,14 @@ class Engine(ABC):
         self.tracer: Tracer | None = None
         self.kernels: Kernels | None = None
         self._scratch: dict[Sql, Callable[[], object]] = {}
+
+    @cached_property
+    def resources(self) -> Resources:
+        """What Python may use beside this engine, as of the start of the call."""
+        return self._resources()
+
+    @abstractmethod
+    def _resources(self) -> Resources: ...
 
     def step(self, path: str, /, **holes: Hole) -> Sql:
         """The query in `sql/<path>.sql`, or this engine's override, with its holes filled."""

@@ -14,6 +14,7 @@ from dbmine.engines import sources
 from dbmine.engines.access import FileAccess
 from dbmine.engines.base import Engine, scratch_name
 from dbmine.engines.fragments import Sql, literal, name, sql
+from dbmine.engines.resources import Resources
 from dbmine.engines.sniffing import rightly_read
 from dbmine.engines.tables import Rows, Schema, Table
 from dbmine.errors import Error, nearest
@@ -166,6 +167,7 @@ class DuckDBEngine(Engine):
 
     @contextmanager
     def working(self) -> Iterator[None]:
+        self.resources = self._resources()
         changed = {key: old for key, old in self._settings().items() if old != _SETTINGS[key]}
         try:
             for key in changed:
@@ -185,6 +187,10 @@ class DuckDBEngine(Engine):
                 for key, now in self._settings().items():
                     if changed.get(key, now) != now:
                         self._set(key, changed[key])
+
+    def _resources(self) -> Resources:
+        query = "SELECT current_setting('threads'), current_setting('memory_limit')"
+        return Resources.beside(*self.connection.execute(query).fetchall()[0])
 
     def _aborted(self) -> bool:
         """Whether the caller's transaction has failed, so that not even SET will run until it ends."""

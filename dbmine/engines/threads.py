@@ -4,10 +4,10 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from functools import cache
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TypeVar
+
+from dbmine.engines.resources import one_blas_thread as one_blas_thread
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -29,16 +29,3 @@ def overlapped(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
             if len(waiting) > WORKERS:
                 yield waiting.popleft().result()
         yield from (future.result() for future in waiting)
-
-
-def one_blas_thread() -> AbstractContextManager[object]:
-    """BLAS threads spin while they wait, which starves DuckDB's and makes small products far slower."""
-    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
-    return limit
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()

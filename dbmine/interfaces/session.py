@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from dbmine.call import Call
+from dbmine.call import Call, Execution
 from dbmine.declare import Function, Parameter
 from dbmine.errors import Error, nearest
 from dbmine.interfaces.arguments import checked, described, must_open
@@ -50,6 +50,7 @@ class Session:
         self.functions = functions
         self.cursors = cursors
         self.database = database
+        self.execution: Execution = "auto"
         self.notes: list[str] = []
 
     @cached_property

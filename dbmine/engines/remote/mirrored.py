@@ -22,6 +22,7 @@ from dbmine.engines.duck import DuckDBEngine, faults
 from dbmine.engines.fragments import Sql, alias, cast, name, sql
 from dbmine.engines.remote.inference import Columns, kind_of_name
 from dbmine.engines.remote.translation import Dialect, translate
+from dbmine.engines.resources import Resources
 from dbmine.engines.tables import Schema, Table
 from dbmine.errors import Error
 
@@ -117,6 +118,10 @@ class MirroredEngine(Engine):
             while self._kept:
                 self._kept.pop()()
         self._mirror.connection.close()
+
+    def _resources(self) -> Resources:
+        """The engine's cores are elsewhere, so Python has this machine's, and DuckDB's default memory."""
+        return Resources(os.cpu_count() or 1, self._mirror.resources.memory)
 
     def _sent(self, local: Sql) -> Sql:
         table, query = scratch_name(), sql("FROM {local}", local=local)

@@ -4,10 +4,11 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
+from dbmine.call import Execution
 from dbmine.database import Database, Model, connect
 from dbmine.declare import REQUIRED, Function, Parameter
 from dbmine.errors import Error
@@ -22,6 +23,12 @@ CONNECTING = [
         ["--db"], metavar="FILE", help="A DuckDB file, or a postgresql:// URL. By default, in memory."
     ),
     click.Option(["--store"], metavar="FILE", help="With a URL, the DuckDB file that holds the models."),
+    click.Option(
+        ["--execution"],
+        type=click.Choice(get_args(Execution)),
+        default="auto",
+        help="Count in the engine (sql), in dbmine (memory), or as suits the job (auto).",
+    ),
     click.Option(["--trace"], is_flag=True, help="Print each statement that runs to standard error."),
 ]
 OUTPUT = click.Option(
@@ -46,7 +53,14 @@ def command_for(function: Function[..., Any]) -> click.Command:
     optional = [p for p in parameters.values() if p not in required]
     by_position = [p.name for p in optional if p.positional and alternatives(p.type) != [bool]]
 
-    def run(db: str | None, store: str | None, trace: bool, rest: tuple[str, ...], **typed: Any) -> None:
+    def run(
+        db: str | None,
+        store: str | None,
+        execution: Execution,
+        trace: bool,
+        rest: tuple[str, ...],
+        **typed: Any,
+    ) -> None:
         if len(rest) > len(by_position):
             raise click.UsageError(
                 f'"{rest[len(by_position)]}" is one argument too many. Join a list with commas.'
@@ -57,7 +71,7 @@ def command_for(function: Function[..., Any]) -> click.Command:
         output.check(typed.get("to"), inputs, tabular=function.kind != "text")
         output.check(typed.get("page") or given.get("report"), inputs, tabular=False)
         writes = function.name == "drop_model" or (function.kind == "trainer" and given["name"] is not None)
-        with opened(db, store, trace, writes) as database:
+        with opened(db, store, execution, trace, writes) as database:
             _run(
                 database,
                 function,
@@ -81,13 +95,13 @@ def command_for(function: Function[..., Any]) -> click.Command:
     )
 
 
-def opened(db: str | None, store: str | None, trace: bool, writes: bool) -> Database:
+def opened(db: str | None, store: str | None, execution: Execution, trace: bool, writes: bool) -> Database:
     """Unless a command writes, its file must exist, and others may read it meanwhile."""
     file = store if "://" in (db or "") else db
     read_only = not writes and file not in (None, ":memory:")
     if read_only and not os.path.exists(os.path.expanduser(file or "")):
         raise Error(f"there is no database file {file}.")
-    return connect(db, store=store, read_only=read_only, trace=trace)
+    return connect(db, store=store, read_only=read_only, execution=execution, trace=trace)
 
 
 def print_notes(database: Database) -> None:

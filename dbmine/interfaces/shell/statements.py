@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from dbmine.call import Execution
 from dbmine.database import Database
 from dbmine.errors import Error
 from dbmine.interfaces.shell import output
@@ -17,7 +18,13 @@ from dbmine.interfaces.shell.commands import CONNECTING, OUTPUT, opened, print_n
 @click.argument("statements", required=False)
 @click.option("--read-only", is_flag=True, help="Open the file without writing to it.")
 def sql_command(
-    statements: str | None, to: str | None, db: str | None, store: str | None, trace: bool, read_only: bool
+    statements: str | None,
+    to: str | None,
+    db: str | None,
+    store: str | None,
+    execution: Execution,
+    trace: bool,
+    read_only: bool,
 ) -> None:
     """Run SQL with the dm_* functions: from the argument, standard input or a prompt.
 
@@ -25,7 +32,7 @@ def sql_command(
     """
     output.check(to, [db, store], tabular=True)
     unwritable = db is not None and os.path.exists(db) and not os.access(db, os.W_OK)
-    with opened(db, store, trace, writes=not (read_only or unwritable)) as database:
+    with opened(db, store, execution, trace, writes=not (read_only or unwritable)) as database:
         if statements is None and sys.stdin.isatty():
             _prompt(database)
         else:

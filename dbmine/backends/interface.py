@@ -1,0 +1,12 @@
+"""The passes over the rows that algorithms ask for. Each has two forms: in SQL, and as kernels in memory."""
+
+from abc import ABC
+
+from dbmine.engines.base import Engine
+
+
+class Backend(ABC):  # noqa: B024
+    """Each method starts one kind of pass on some rows. Both backends give the same answers."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine

@@ -1,0 +1,68 @@
+"""Kernels: plain loops that numba compiles on first use, and keeps on disk.
+
+numba takes most of a second to import, so nothing here imports it until a kernel is called.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import cache, cached_property, update_wrapper
+from typing import Any, Generic, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class kernel(Generic[P, R]):
+    """Decorate a function of arrays and numbers. It runs without the GIL, and may call other kernels.
+
+    As in numpy, a division by zero gives an infinity or NaN.
+    """
+
+    def __init__(self, loop: Callable[P, R]) -> None:
+        self.loop = loop
+        update_wrapper(self, loop)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        result: R = self._compiled(*args, **kwargs)
+        return result
+
+    @property
+    def _numba_type_(self) -> Any:
+        """How numba sees this object inside another kernel."""
+        return self._compiled._numba_type_
+
+    @cached_property
+    def _compiled(self) -> Any:
+        compiled = _numba().njit(nogil=True, error_model="numpy")(self.loop)
+        try:
+            compiled.enable_caching()  # beside the source, or else in the user's cache folder
+        except RuntimeError:
+            _announce("no folder can keep them, so each run compiles them. Set NUMBA_CACHE_DIR to one.")
+        return compiled
+
+
+@cache
+def _numba() -> Any:
+    import numba
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        def on_start(self, compiling: Any) -> None:
+            if compiling.data["dispatcher"].py_func.__module__.startswith("dbmine."):
+                _announce("this takes some seconds, the first time only.")
+
+        def on_end(self, compiling: Any) -> None:
+            pass
+
+    event.register("numba:compile", Notice())
+    return numba
+
+
+_announced = False
+
+
+def _announce(outlook: str) -> None:
+    global _announced
+    if not _announced:
+        _announced = True
+        print(f"dbmine is compiling kernels: {outlook}", file=sys.stderr, flush=True)
