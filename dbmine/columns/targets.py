@@ -1,8 +1,12 @@
 """The column that a supervised model predicts."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
+import numpy as np
+from numpy.typing import NDArray
+
+from dbmine.columns.decisions import Calibration, Decision, Floats
 from dbmine.columns.types import NUMBERS, Column, Value, convert, family, label, plain
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, cast, join, literal, sql
@@ -21,10 +25,15 @@ class Target:
     classes: tuple[Value, ...] = ()
     positive: int | None = None
     """Of exactly two classes, the position of the one sought."""
+    decision: Decision = field(default_factory=Decision)
+    calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
         if self.positive is not None and (len(self.classes) != 2 or self.positive not in (0, 1)):
             raise ValueError(f"the positive class of {self.name} is not one of two classes")
+        if self.calibration and len(self.calibration.intercepts) != len(self.classes):
+            raise ValueError("the calibration does not match the classes")
+        self.decision.check(len(self.classes))
 
     @property
     def classifies(self) -> bool:
@@ -71,6 +80,40 @@ class Target:
         return replace(
             self, positive=marks.index(True) if marks.count(True) == 1 else int(totals[1] < totals[0])
         )
+
+    def with_class_weights(
+        self, totals: Sequence[float], given: str | Mapping[str, float] | None
+    ) -> "Target":
+        """From the option `class_weight`. "balanced" is inverse to `totals`, the weight of each class."""
+        if given is None:
+            return self
+        if not self.classifies:
+            raise Error(
+                f'class_weight needs classes, but {self.name} is taken as a number. Set task to "classify".'
+            )
+        if isinstance(given, str):
+            weights = tuple(sum(totals) / (len(totals) * total) for total in totals)
+        else:
+            named = {self.index(key, "class_weight"): weight for key, weight in given.items()}
+            weights = tuple(named.get(at, 1.0) for at in range(len(totals)))
+        if not all(0 < weight < 1e150 for weight in weights):
+            raise Error(
+                "every class_weight must be a finite number above 0. To drop a class, filter it in a query."
+            )
+        return replace(self, decision=replace(self.decision, class_weights=weights))
+
+    @property
+    def decides_on_rates(self) -> bool:
+        """Whether the decision reads the calibrated probabilities, and not the raw scores."""
+        return self.calibration is not None and (self.calibration.decides or not self.decision.plain)
+
+    def rates(self, scores: Floats) -> Floats:
+        """The probabilities for a model's raw ones. Both are (n_rows, n_classes)."""
+        return self.calibration.rates(scores) if self.calibration else scores
+
+    def decide(self, scores: Floats) -> NDArray[np.intp]:
+        """The position of the class to predict from a model's raw probabilities, (n_rows, n_classes)."""
+        return self.decision.choose(self.rates(scores) if self.decides_on_rates else scores, self.positive)
 
     def code(self, value: Sql) -> Sql:
         """SQL for a cleaned value's position among the classes."""

@@ -25,7 +25,7 @@ class Training:
     """The rows to learn from.
 
     `rows` can follow FROM. It holds each feature's `value`; `y`, a class's position or a DOUBLE, if there
-    is a target; `w`, the row's weight times its class's; and any columns that the trainer asked to carry.
+    is a target; `w`, the row's weight; and any columns that the trainer asked to carry.
     """
 
     engine: Engine
@@ -39,7 +39,6 @@ class Training:
     roles: list[Role]
     seed: int
     carried: tuple[str, ...] = ()
-    class_factors: tuple[float, ...] | None = None
     tallies: Mapping[Sql, Tally] = field(default_factory=dict)
     """By the rows that were counted, so that a copy with other rows counts afresh."""
 
@@ -83,15 +82,15 @@ def prepare(
     refuse_nanoseconds(call.engine, pinned, [*labels, *([special["target"]] if "target" in special else [])])
     usable = Usable(call, pinned, special.get("target"), special.get("weight"))
 
-    target, factors = None, None
+    target = None
     if "target" in special:
         task = options.get("task") or "auto"
         task = "classify" if task == "auto" and special["target"] in declared else task
         target, totals, reason = usable.read_target(task)
         target = target.with_positive(totals, options.get("positive"))
-        factors = _class_factors(target, totals, options.get("class_weight"))
+        target = target.with_class_weights(totals, options.get("class_weight"))
         roles.append(Role(target.name, target.type, "target", reason))
-    cells = [*usable.outcome(target, factors), *(alias(usable.clean(c), key) for key, c in carried.items())]
+    cells = [*usable.outcome(target), *(alias(usable.clean(c), key) for key, c in carried.items())]
 
     rows = usable.select([*cells, *(alias(usable.clean(c.name), f"x{at}") for at, c in enumerate(columns))])
     seen = profile(call.engine, rows, {column: name(f"x{at}") for at, column in enumerate(columns)})
@@ -110,11 +109,10 @@ def prepare(
         skipped=usable.skipped,
         features=features,
         target=target,
-        weighted="weight" in special or factors is not None,
+        weighted="weight" in special,
         roles=[by_name[column] for column in source.schema],
         seed=options.get("seed") or 0,
         carried=tuple(carried),
-        class_factors=factors,
         tallies={rows: tally} if tally else {},
     )
     note_leaks(call, training, totals if target and "weight" not in special else ())
@@ -160,25 +158,6 @@ def _candidates(
             f"there are {len(types):,} features, and the limit is {MAX_FEATURES:,}. Name some in features."
         )
     return [Column(c, t, c in declared or family(t) in ("text", "boolean")) for c, t in types.items()], roles
-
-
-def _class_factors(
-    target: Target, totals: list[float], class_weight: str | Mapping[str, float] | None
-) -> tuple[float, ...] | None:
-    if class_weight is None:
-        return None
-    if not target.classifies:
-        raise Error(
-            f'class_weight needs classes, but {target.name} is taken as a number. Set task to "classify".'
-        )
-    if isinstance(class_weight, str):
-        return tuple(sum(totals) / (len(totals) * total) for total in totals)
-    given = {target.index(key, "class_weight"): factor for key, factor in class_weight.items()}
-    if not all(0 < factor < 1e150 for factor in given.values()):
-        raise Error(
-            "every class_weight must be a finite number above 0. To drop a class, filter it in a query."
-        )
-    return tuple(given.get(at, 1.0) for at in range(len(totals)))
 
 
 def _note_roles(call: Call, roles: list[Role]) -> None:

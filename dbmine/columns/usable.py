@@ -8,7 +8,7 @@ from dbmine.columns.roles import aggregate, cleaned
 from dbmine.columns.targets import Target, read_target
 from dbmine.columns.texts import Tally
 from dbmine.columns.types import NUMBERS, family
-from dbmine.engines.fragments import Sql, alias, balanced, cast, join, name, sql, subquery
+from dbmine.engines.fragments import Sql, alias, balanced, cast, name, sql, subquery
 from dbmine.engines.tables import Table
 from dbmine.errors import Error, plural
 
@@ -64,16 +64,13 @@ class Usable:
             raise Error(f'the target "{column}" holds an infinite or enormous value. Replace it with NULL.')
         return target, totals, reason
 
-    def outcome(self, target: Target | None, class_factors: Sequence[float] | None) -> list[Sql]:
+    def outcome(self, target: Target | None) -> list[Sql]:
         """The columns `y`, if there is a target, and `w`."""
         if target is None:
             return [alias(self._weight, "w")]
-        y, weight = self.clean(target.name), self._weight
+        y = self.clean(target.name)
         y = target.code(y) if target.classifies else target.amount(y)
-        if class_factors:
-            whens = [sql("WHEN {at} THEN {x}", at=at, x=float(x)) for at, x in enumerate(class_factors)]
-            weight = sql("({w} * CASE {y} {whens} END)", w=weight, y=y, whens=join(" ", whens))
-        return [alias(y, "y"), alias(weight, "w")]
+        return [alias(y, "y"), alias(self._weight, "w")]
 
     def _checked_weight(self, column: str) -> Sql:
         if family(type := self._source.schema[column]) not in NUMBERS:

@@ -30,7 +30,7 @@ def like(call: Call, training: Training, source: Table, options: Mapping[str, An
     )
     usable = Usable(replace(call, notes=[]), Table(source.label, typed, schema), target.name, weight)
     values = [sql("{x} AS {as_}", x=usable.clean(f.name), as_=f.value) for f in training.features]
-    every = usable.select([*usable.outcome(target, training.class_factors), *values])
+    every = usable.select([*usable.outcome(target), *values])
     rows = sql("(SELECT * FROM {rows} AS known WHERE y IS NOT NULL)", rows=every)
     (count,) = aggregate(call.engine, rows, [sql("count(*)")])
     if not count:

@@ -86,6 +86,12 @@ def note_single_leaf(call: Call, root: Bud, max_depth: int | None, otherwise: st
     )
 
 
+def losses(target: Target, costs: Numbers | None) -> Numbers | None:
+    """What each mistake costs, class weights included, or None if all cost the same."""
+    decision = replace(target.decision, costs=() if costs is None else tuple(map(tuple, costs.tolist())))
+    return None if decision.plain or len(target.classes) < 2 else decision.losses(len(target.classes))
+
+
 def cost_matrix(target: Target, costs: Mapping[Any, Mapping[Any, float]] | None) -> Numbers | None:
     """A line for each true class."""
     if costs is None:

@@ -38,7 +38,7 @@ def cross_validate(
     if common["name"] is not None:
         raise Error("no model is kept, so leave name out.")
     carry = {"given_fold": folds} if isinstance(folds, str) else {}
-    training = prepare(call, source, {**common, "class_weight": None}, carry)
+    training = prepare(call, source, common, carry)
     dealt, count = _dealt(training, folds)
     # Roles are settled once, on all the rows, so that every fold learns the same task.
     settled: dict[str, Any] = {

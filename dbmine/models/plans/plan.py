@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from sqlglot import exp
 
+from dbmine.columns.decisions import Decision
 from dbmine.columns.targets import Target
 from dbmine.columns.types import Value
 from dbmine.models.fitted import probability_columns
@@ -33,6 +35,8 @@ class Plan:
     regions: Callable[[], Sequence[Region]] | None = None
     regions_exact: bool = False
     """Every row meets the conditions of its own leaf and of no other: no surrogates, and no blending."""
+    log_odds: Callable[[], list[Node]] | None = None
+    """Adds stages for each class's log odds, which still order rows where probabilities round to 0 or 1."""
 
     def stage(self, label: str, values: Sequence[Node]) -> list[Node]:
         """Compute numbers once. Gives what stands for each of them in later stages and in the outputs."""
@@ -49,27 +53,114 @@ def first_equal(values: Sequence[Node], best: Node, results: Sequence[Node]) -> 
 
 def classify_by_logs(plan: Plan, spell: Spelling, target: Target, logs: Sequence[Node]) -> Plan:
     """Finish a plan from a score per class whose softmax is the probability."""
-    scores = plan.stage("score", logs)
-    (top,) = plan.stage("top", [spell.greatest(scores)])
-    odds = plan.stage("odds", [spell.exp(nodes.minus(score, top)) for score in scores])
-    return _classify(plan, target, first_equal(scores, top, _classes(spell, target)), nodes.double(1), odds)
+    return _classify(plan, spell, target, *_softmax(plan, spell, logs))
 
 
 def classify_by_weights(plan: Plan, spell: Spelling, target: Target, weights: Sequence[Node]) -> Plan:
     """Finish a plan from a DOUBLE per class whose share of their positive total is the probability."""
     votes = plan.stage("vote", weights)
     (top,) = plan.stage("top", [spell.greatest(votes)])
-    return _classify(plan, target, first_equal(votes, top, _classes(spell, target)), top, votes)
+    (total,) = plan.stage("total", [nodes.total(votes)])
+    shares = [nodes.divided(vote, total) for vote in votes]
+    return _classify(plan, spell, target, shares, _Likeliest(votes, top, nodes.divided(top, total)))
+
+
+def classify_by_shares(plan: Plan, spell: Spelling, target: Target, shares: Sequence[Node]) -> Plan:
+    """Finish a plan from the raw probability of each class, already staged."""
+    return _classify(plan, spell, target, shares, None)
+
+
+def at_threshold(spell: Spelling, target: Target, rates: Sequence[Node], threshold: Node) -> dict[str, Node]:
+    """`prediction` and `probability`, for the positive class where its rate is at least `threshold`."""
+    assert target.positive is not None
+    yes, no = target.positive, 1 - target.positive
+    flagged = nodes.compare(exp.GTE, rates[yes], threshold)
+    results = {"prediction": _classes(spell, target), "probability": rates}
+    return {output: nodes.case([(flagged, each[yes])], each[no]) for output, each in results.items()}
+
+
+@dataclass(frozen=True)
+class _Likeliest:
+    """What a plan has at hand to find the likeliest class, with no further stage."""
+
+    merits: Sequence[Node]
+    top: Node
+    probability: Node
+
+
+def _classify(
+    plan: Plan, spell: Spelling, target: Target, shares: Sequence[Node], likeliest: _Likeliest | None
+) -> Plan:
+    """From raw probabilities to every classifier's outputs: `Target.rates` and `Target.decide` in SQL."""
+    rates, decision = shares, target.decision
+    if calibration := target.calibration:
+        floor, slope = nodes.double(calibration.floor), nodes.double(calibration.slope)
+        logs = [
+            nodes.total([nodes.times(slope, exp.Ln(this=nodes.total([share, floor]))), nodes.double(bias)])
+            for share, bias in zip(shares, calibration.intercepts, strict=True)
+        ]
+        rates, calibrated = _softmax(plan, spell, logs)
+        if target.decides_on_rates:
+            shares, likeliest = rates, calibrated
+    if decision.threshold is not None:
+        chosen = at_threshold(spell, target, rates, nodes.double(decision.threshold))
+    else:
+        if likeliest and decision.plain:
+            merits, top = likeliest.merits, likeliest.top
+        else:
+            merits, likeliest = plan.stage("merit", _merits(decision, shares)), None
+            (top,) = plan.stage("top", [spell.greatest(merits)])
+        chosen = {
+            "prediction": first_equal(merits, top, _classes(spell, target)),
+            "probability": likeliest.probability
+            if likeliest and shares is rates
+            else first_equal(merits, top, rates),
+        }
+    plan.outputs.update({**chosen, **dict(zip(probability_columns(target), rates, strict=True))})
+    return plan
+
+
+def _merits(decision: Decision, shares: Sequence[Node]) -> list[Node]:
+    if not decision.costs:
+        worths = decision.worths(len(shares))
+        return [nodes.times(nodes.double(worth), share) for worth, share in zip(worths, shares, strict=True)]
+    return [
+        nodes.total(
+            [nodes.times(nodes.double(x), share) for x, share in zip(payoffs, shares, strict=True) if x]
+        )
+        for payoffs in decision.payoffs.T
+    ]
+
+
+def _softmax(plan: Plan, spell: Spelling, logs: Sequence[Node]) -> tuple[Sequence[Node], _Likeliest]:
+    scores = plan.stage("score", logs)
+    (top,) = plan.stage("top", [spell.greatest(scores)])
+    odds = plan.stage("odds", [spell.exp(nodes.minus(score, top)) for score in scores])
+    (total,) = plan.stage("total", [nodes.total(odds)])
+    plan.log_odds = partial(_log_odds, plan, spell, scores, top, odds, total)
+    shares = [nodes.divided(each, total) for each in odds]
+    return shares, _Likeliest(scores, top, nodes.divided(nodes.double(1), total))
+
+
+def _log_odds(
+    plan: Plan, spell: Spelling, scores: Sequence[Node], top: Node, odds: Sequence[Node], total: Node
+) -> list[Node]:
+    """Each class against the rest. The rest of the likeliest is summed apart, since 1 + 1e-17 is 1."""
+    if len(scores) <= 2:
+        return [nodes.minus(score, other) for score, other in zip(scores, reversed(scores), strict=True)]
+    (winner,) = plan.stage("winner", [first_equal(scores, top, [*map(nodes.integer, range(len(scores)))])])
+    wins = [nodes.compare(exp.EQ, winner, nodes.integer(at)) for at in range(len(scores))]
+    rivals = plan.stage(
+        "rival", [nodes.case([(won, nodes.double(-1e300))], x) for won, x in zip(wins, scores, strict=True)]
+    )
+    (second,) = plan.stage("second", [spell.greatest(rivals)])
+    rest = nodes.total([spell.exp(nodes.minus(rival, second)) for rival in rivals])
+    (lead,) = plan.stage("lead", [nodes.minus(nodes.minus(top, second), exp.Ln(this=rest))])
+    return [
+        nodes.case([(won, lead)], nodes.minus(nodes.minus(score, top), exp.Ln(this=nodes.minus(total, own))))
+        for won, score, own in zip(wins, scores, odds, strict=True)
+    ]
 
 
 def _classes(spell: Spelling, target: Target) -> list[Node]:
     return [spell.constant(value, target.type) for value in target.classes]
-
-
-def _classify(plan: Plan, target: Target, prediction: Node, top: Node, weights: list[Node]) -> Plan:
-    (total,) = plan.stage("total", [nodes.total(weights)])
-    shares = zip(
-        probability_columns(target), (nodes.divided(weight, total) for weight in weights), strict=True
-    )
-    plan.outputs = {"prediction": prediction, "probability": nodes.divided(top, total), **dict(shares)}
-    return plan

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
 
 from dbmine.algorithms.trees.models import tables
 from dbmine.algorithms.trees.models.conditions import Condition, leaf_paths
@@ -40,14 +41,12 @@ class Tree(Fitted):
         check(self.nodes, self.about.inputs, classes)
         if any(len(node.figures) != len(self.figure_names) for node in self.nodes if node.candidates):
             raise ValueError("the candidates lack their figures")
-        if self.costs and {len(self.costs), *map(len, self.costs)} != {classes}:
-            raise ValueError("the costs do not match the classes")
 
-    @property
+    @cached_property
     def target(self) -> Target:
-        if self.about.target is None:
+        if (target := self.about.target) is None:
             raise ValueError("a tree needs a target")
-        return self.about.target
+        return replace(target, decision=replace(target.decision, costs=self.costs))
 
     @cached_property
     def leaves(self) -> list[int]:
@@ -67,13 +66,7 @@ class Tree(Fitted):
 
     def choice(self, node: Node) -> int:
         """The position of the heaviest class, or of the least costly. The first wins a tie."""
-        merits: Sequence[float] = node.classes
-        if self.costs:
-            merits = [
-                -math.fsum(map(float.__mul__, node.classes, costs)) for costs in zip(*self.costs, strict=True)
-            ]
-        enough = (best := max(merits)) - 1e-12 * abs(best)
-        return [merit >= enough for merit in merits].index(True)
+        return int(self.target.decide(np.array([node.classes]) / node.weight)[0])
 
     def prediction(self, node: Node) -> Value:
         return self.target.classes[self.choice(node)] if self.target.classifies else node.mean

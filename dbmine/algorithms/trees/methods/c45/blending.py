@@ -16,12 +16,10 @@ from sqlglot import exp
 from dbmine.algorithms.trees.models.conditions import Condition, branches
 from dbmine.algorithms.trees.models.nodes import Node
 from dbmine.algorithms.trees.models.scoring import satisfies
-from dbmine.columns.targets import Target
 from dbmine.columns.types import Column
-from dbmine.models.fitted import probability_columns
 from dbmine.models.plans import nodes as sql
 from dbmine.models.plans.nodes import Node as Expression
-from dbmine.models.plans.plan import Plan, first_equal
+from dbmine.models.plans.plan import Plan
 from dbmine.models.plans.spelling import Spelling
 
 Below = Callable[[int], Expression]
@@ -163,32 +161,3 @@ class Blend:
         met = node.splits[0].categories
         unmet = satisfies(self._spell, column, Condition(outside=met, missing=False)) if met else None
         return _Fork(missing, unmet, listed, subtrees)
-
-
-def decide(
-    plan: Plan,
-    spell: Spelling,
-    target: Target,
-    costs: Sequence[Sequence[float]],
-    shares: Sequence[Expression],
-) -> None:
-    """Give a plan its outputs, from stages that hold the probability of each class."""
-    gains, scale = [*shares], max(map(max, costs), default=1)
-    if costs:
-        gains = [
-            sql.total(
-                [
-                    sql.times(sql.double(-cost / scale), share)
-                    for cost, share in zip(line, shares, strict=True)
-                    if cost
-                ]
-            )
-            for line in zip(*costs, strict=True)
-        ]
-    # Blends that tie differ by rounding, so each class gets a little less than the one before.
-    merits = plan.stage("merit", [sql.minus(gain, sql.double(at * 1e-12)) for at, gain in enumerate(gains)])
-    (top,) = plan.stage("top", [spell.greatest(merits)])
-    classes = [spell.constant(value, target.type) for value in target.classes]
-    plan.outputs["prediction"] = first_equal(merits, top, classes)
-    plan.outputs["probability"] = first_equal(merits, top, shares)
-    plan.outputs.update(zip(probability_columns(target), shares, strict=True))

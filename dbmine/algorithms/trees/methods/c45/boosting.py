@@ -49,9 +49,8 @@ class Boosted(Fitted):
         ]
 
     def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
-        from dbmine.algorithms.trees.methods.c45.blending import decide
         from dbmine.models.plans import nodes as sql
-        from dbmine.models.plans.plan import Plan
+        from dbmine.models.plans.plan import Plan, classify_by_shares
 
         plan, total = Plan(), sum(trial.vote for trial in self.trials)
         votes = [
@@ -59,8 +58,7 @@ class Boosted(Fitted):
             for trial, member in zip(self.trials, self.members, strict=True)
         ]
         shares = plan.stage("vote", [*map(sql.total, zip(*votes, strict=True))])
-        decide(plan, spell, self.members[0].target, self.costs, shares)
-        return plan
+        return classify_by_shares(plan, spell, self.members[0].target, shares)
 
     def describe(self) -> str:
         lines = [

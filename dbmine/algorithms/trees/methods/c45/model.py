@@ -24,8 +24,8 @@ class C45(Bushy):
     blends = True
 
     def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
-        from dbmine.algorithms.trees.methods.c45.blending import Blend, decide
-        from dbmine.models.plans.plan import Plan
+        from dbmine.algorithms.trees.methods.c45.blending import Blend
+        from dbmine.models.plans.plan import Plan, classify_by_shares
 
         plan, blend = Plan(regions=partial(self._regions, spell)), Blend(spell, self.about.inputs, self.nodes)
         wanted = [
@@ -35,8 +35,7 @@ class C45(Bushy):
         found = plan.stage("blend", blend.at_root(plan, wanted))
         if "leaf" in outputs:
             plan.outputs["leaf"] = blend.leaf(found.pop())
-        decide(plan, spell, self.target, self.costs, found)
-        return plan
+        return classify_by_shares(plan, spell, self.target, found)
 
     def shares(self, plan: Plan, spell: Spelling) -> list[Expression]:
         """The probability of each class, for a vote."""

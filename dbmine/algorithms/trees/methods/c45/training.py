@@ -26,7 +26,6 @@ from dbmine.algorithms.trees.splits.multiway import empty_branches
 from dbmine.call import Call
 from dbmine.columns.counting.counts import Measure, Numbers, totals
 from dbmine.columns.roles import aggregate, cleaned
-from dbmine.columns.targets import Target
 from dbmine.columns.training import Training
 from dbmine.engines.fragments import Sql, alias, name, sql
 from dbmine.engines.tables import Table
@@ -61,9 +60,10 @@ def train(
     training = fitting.prepare_classes(call, source, options)
     assert training.target
     matrix, inputs = fitting.cost_matrix(training.target, costs), choose_inputs(training, None)
+    losses = fitting.losses(training.target, matrix)
     training, factors = fitting.weights_as_rows(call, training), None
-    if matrix is not None:
-        training, factors = _weighted_by_costs(training, matrix)
+    if losses is not None:
+        training, factors = _weighted_by_costs(training, losses)
     with call.progress("levels") as on_level:
         stored = () if matrix is None else tuple(map(tuple, matrix.tolist()))
         learner = _Learner(
@@ -186,7 +186,7 @@ def _weighted_by_costs(training: Training, costs: Numbers) -> tuple[Training, Nu
 def _scored(training: Training, model: C45, output: str) -> Sql:
     """The training rows with one of a model's outputs, to follow FROM. A class is given by its position."""
     columns = tuple(replace(column, name=f"input{at}") for at, column in enumerate(model.about.inputs))
-    target = Target("y", "INTEGER", tuple(range(len(model.target.classes))))
+    target = replace(model.target, name="y", type="INTEGER", classes=tuple(range(len(model.target.classes))))
     cells = [
         alias(feature.value, column.name) for feature, column in zip(training.features, columns, strict=True)
     ]

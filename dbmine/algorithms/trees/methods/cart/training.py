@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dbmine.algorithms.trees.fitting import cost_matrix, memory_eased
+from dbmine.algorithms.trees.fitting import cost_matrix, losses, memory_eased
 from dbmine.algorithms.trees.growing.inputs import choose_inputs
 from dbmine.algorithms.trees.methods.cart.fit import Fit, fit
 from dbmine.algorithms.trees.methods.cart.model import Cart
@@ -74,7 +74,9 @@ def train(
     assert target
     score = (Gini() if criterion == "gini" else Entropy()) if target.classifies else SquaredError()
     matrix = cost_matrix(target, costs)
-    rule = limits.rule(training.count, Risk(score, pruning.on_error, matrix), surrogates)
+    # A tree that is judged by its probabilities is the same whatever is later decided from them.
+    risk = Risk(score, pruning.on_error, losses(target, matrix) if pruning.on_error else None)
+    rule = limits.rule(training.count, risk, surrogates)
     validation = plan_validation(call, source, training, pruning, options)
     inputs = choose_inputs(training, limits.max_bins)
     with call.progress("levels") as on_level:
