@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dbmine.algorithms.clusters.points import Floats, Matching, Points
-from dbmine.columns.counting.codes import Categories, Coding, Steps, code_name, encode
+from dbmine.columns.counting.codes import BinMapper, Categories, Steps, code_name, encode
 from dbmine.columns.features import Feature
 from dbmine.columns.roles import aggregate
 from dbmine.columns.training import Training
@@ -148,7 +148,7 @@ def measure(training: Training, weights: Mapping[str, float], options: Mapping[s
     if gamma is None:
         gamma = _gamma(numbers, counted, weights, total, chi_square)
     categories = [replace(each, cost=gamma * weights[each.coding.feature.name]) for each in counted]
-    coded: dict[int, Coding] = {at: each.steps or each.coding for at, each in enumerate(categories)}
+    coded: dict[int, BinMapper] = {at: each.steps or each.coding for at, each in enumerate(categories)}
     carried = [*(alias(f.number, f"v{at}") for at, f in enumerate(numeric)), name("w")]
     rows = sql("({query})", query=encode(engine, training.rows, coded, carried))
     return Space(training, rows, numbers, categories, _steady(total), gamma, chi_square)

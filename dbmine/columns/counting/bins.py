@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dbmine.call import Call
-from dbmine.columns.counting.codes import Bins, Coding, Ints, Steps, codings, encode, halfway
+from dbmine.columns.counting.codes import BinMapper, Bins, Ints, Steps, bin_mappers, encode, halfway
 from dbmine.columns.counting.counts import Measure, count
 from dbmine.columns.draws import rough_sample
 from dbmine.columns.features import Feature, from_number, per_number
@@ -239,7 +239,7 @@ def _of_values(training: Training, found: dict[str, NDArray[Any]], classes: int)
 
 
 def _of_fine_bins(training: Training, classes: int) -> Iterator[Histogram]:
-    engine, coded = training.engine, dict(enumerate(codings(training, FINE_BINS)))
+    engine, coded = training.engine, dict(enumerate(bin_mappers(training, FINE_BINS)))
     labels, weights = [name("y")] * (classes > 1), [name("w")] * training.weighted
     measure = Measure(classes, next(iter(labels), None), weight=next(iter(weights), None))
     query = encode(engine, training.rows, coded, [*labels, *weights])
@@ -253,7 +253,7 @@ def _of_fine_bins(training: Training, classes: int) -> Iterator[Histogram]:
         yield Histogram(coding.feature, low, high, counts.tally.sums[:, cells].astype(np.float64))
 
 
-def _bounds(coding: Coding, codes: Ints) -> tuple[NDArray[Any], NDArray[Any]]:
+def _bounds(coding: BinMapper, codes: Ints) -> tuple[NDArray[Any], NDArray[Any]]:
     """The least and greatest value that each code stands for. An open end stops at its one cut."""
     if isinstance(coding, Steps):
         return codes - 1 + coding.low, codes - 1 + coding.low

@@ -84,7 +84,7 @@ class Bins:
         return len(self.cuts) + 2
 
 
-Coding: TypeAlias = Categories | Steps | Bins
+BinMapper: TypeAlias = Categories | Steps | Bins
 
 
 def code_name(position: int) -> Sql:
@@ -100,10 +100,10 @@ def categories(training: Training, feature: Feature) -> Categories:
     return Categories(feature, tuple(training.categories(feature)))
 
 
-def codings(training: Training, bins: int) -> list[Coding]:
+def bin_mappers(training: Training, bins: int) -> list[BinMapper]:
     """A coding for each feature: categories as they are, and ordered values in at most `bins` bins."""
     ordered = [feature for feature in training.features if not feature.categorical]
-    found: dict[str, Coding] = {}
+    found: dict[str, BinMapper] = {}
     ranges = _ranges(training, ordered)
     for feature, (low, high) in ranges.items():
         if feature.whole and high - low < bins:
@@ -127,7 +127,7 @@ def codings(training: Training, bins: int) -> list[Coding]:
 def encode(
     engine: Engine,
     rows: Sql,
-    coded: dict[int, Coding],
+    coded: dict[int, BinMapper],
     carry: Sequence[Sql] = (),
     foreign: bool = False,
     pack: Callable[[dict[int, Sql]], list[Sql]] | None = None,
@@ -271,7 +271,7 @@ def _cuts_of(curves: Sequence[Curve], whole: bool, bins: int) -> NDArray[Any]:
     return low if whole else doubles(low)
 
 
-def _code(engine: Engine, coding: Coding, foreign: bool) -> Sql:
+def _code(engine: Engine, coding: BinMapper, foreign: bool) -> Sql:
     if isinstance(coding, Categories):
         return _listed_code(engine, coding)
     value = coding.feature.exact

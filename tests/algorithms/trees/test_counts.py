@@ -5,7 +5,7 @@ import pytest
 
 from dbmine.algorithms.trees.growing import inputs
 from dbmine.call import Call
-from dbmine.columns.counting.codes import Bins, codings, doubles, encode, sort_keys
+from dbmine.columns.counting.codes import Bins, bin_mappers, doubles, encode, sort_keys
 from dbmine.columns.counting.counts import Measure, count
 from dbmine.columns.counting.words import WORD_BITS, Packing
 from dbmine.columns.training import prepare
@@ -23,7 +23,7 @@ def prepared(db, source):
 @pytest.mark.parametrize("value", ["i", "exp(i / 300)", "i % 2 * 1e9 + i / 7", "if(i % 3 = 0, -i / 1e9, 0)"])
 def test_bins_are_even_and_agree_with_their_cuts_to_the_bit(db, value):
     training = prepared(db, f"SELECT {value} AS x, i % 2 AS y FROM range(6000) r(i)")
-    (coding,) = codings(training, 64)
+    (coding,) = bin_mappers(training, 64)
     assert isinstance(coding, Bins)
     x, code = training.engine.arrays(
         encode(training.engine, training.rows, {0: coding}, [name("x0")])
@@ -36,7 +36,7 @@ def test_bins_are_even_and_agree_with_their_cuts_to_the_bit(db, value):
 def test_counts_are_those_of_a_plain_group_by(db):
     db.connection.register("t", random_table(0, 500, 3, levels=50).select(["small", "kind", "y"]))
     training = prepared(db, "t")
-    coded = dict(enumerate(codings(training, 64)))
+    coded = dict(enumerate(bin_mappers(training, 64)))
     rows = subquery(encode(training.engine, training.rows, coded, [name("y")]))
     counts = count(training.engine, rows, {at: c.size for at, c in coded.items()}, Measure(3, name("y")))
     classes = ", ".join(f"count_if(y = {label})" for label in range(3))

@@ -8,7 +8,7 @@ from scipy.special import chdtrc, xlogy
 
 from dbmine.algorithms.deviations.comparison.pooled import prepared, stacked
 from dbmine.algorithms.deviations.costs import Floats
-from dbmine.columns.counting.codes import bin_tops, codings, encode
+from dbmine.columns.counting.codes import bin_mappers, bin_tops, encode
 from dbmine.columns.counting.counts import Measure, count
 from dbmine.columns.features import ticks
 from dbmine.columns.roles import aggregate
@@ -109,7 +109,7 @@ def _is_rounded(column: Column) -> bool:
 
 def _counted(engine: Engine, tables: list[Table], columns: list[Column]) -> Iterator[Histograms]:
     rows = stacked(engine, tables, columns, [[alias(1, "w")]] * 2)
-    coded = dict(enumerate(codings(prepared(engine, rows, columns), _BINS)))
+    coded = dict(enumerate(bin_mappers(prepared(engine, rows, columns), _BINS)))
     # A columnar engine reads a column at a time for nothing.
     for some in [{at: coding} for at, coding in coded.items()] if engine.in_process else [coded]:
         codes = subquery(encode(engine, rows, some, [name("period")]))

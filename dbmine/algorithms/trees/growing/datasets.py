@@ -16,7 +16,7 @@ from dbmine.algorithms.trees.growing.in_engine import EngineLevel
 from dbmine.algorithms.trees.growing.in_memory import MemoryLevel
 from dbmine.algorithms.trees.growing.inputs import Input, memory_rows
 from dbmine.algorithms.trees.growing.placement import Encoded, Placement
-from dbmine.columns.counting.codes import LISTED_CATEGORIES, Coding, Ints, encode
+from dbmine.columns.counting.codes import LISTED_CATEGORIES, BinMapper, Ints, encode
 from dbmine.columns.counting.counts import Numbers
 from dbmine.columns.counting.streamed import engine_is_narrow
 from dbmine.columns.counting.words import WORD_BITS, Packing
@@ -145,6 +145,6 @@ def _carried(training: Training, inputs: Sequence[Input], foreign: bool) -> list
     return [y, *[name("w")] * training.weighted, *values]
 
 
-def _codings(inputs: Sequence[Input], searched: bool) -> dict[int, Coding]:
+def _codings(inputs: Sequence[Input], searched: bool) -> dict[int, BinMapper]:
     """The bins of a raw input serve only to narrow a search in the engine."""
     return {i.position: i.coding for i in inputs if i.coding and (searched or not i.raw)}

@@ -10,14 +10,14 @@ import numpy as np
 
 from dbmine.columns.counting.bins import Histogram, histograms
 from dbmine.columns.counting.codes import (
+    BinMapper,
     Bins,
     Categories,
-    Coding,
     Ints,
     Steps,
+    bin_mappers,
     categories,
     code_name,
-    codings,
     double_of,
     sort_keys,
 )
@@ -39,7 +39,7 @@ _SEARCH_BINS = 256
 class Input:
     position: int
     feature: Feature
-    coding: Coding | None
+    coding: BinMapper | None
     raw: bool
     """Whether keys are exact values, and codes only narrow the search. Otherwise keys are codes."""
 
@@ -150,5 +150,5 @@ def choose_inputs(training: Training, max_bins: int | None) -> list[Input]:
         ]
     return [
         Input(at, coding.feature, coding, max_bins is None and isinstance(coding, Bins))
-        for at, coding in enumerate(codings(training, max_bins or _SEARCH_BINS))
+        for at, coding in enumerate(bin_mappers(training, max_bins or _SEARCH_BINS))
     ]
