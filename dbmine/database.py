@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from dbmine.algorithms import (
@@ -59,7 +60,11 @@ class Model:
         return self.fitted.info
 
     def __repr__(self) -> str:
-        return str(self.fitted)
+        """The printout, less any character that would make `print` fail on this standard output."""
+        text, encoding = str(self.fitted), getattr(sys.stdout, "encoding", None) or "utf-8"
+        if "└─├│".encode(encoding, "ignore").decode(encoding) != "└─├│":
+            text = text.translate(str.maketrans("└─├│", "`-||"))
+        return text.encode(encoding, "backslashreplace").decode(encoding)
 
     def _repr_html_(self) -> str:
         """The report, in a frame that keeps its style apart from the notebook's."""
@@ -67,7 +72,7 @@ class Model:
         from dbmine.outputs.report.model_page import model_page
 
         database = self.database
-        with database._lock, database._local.scope():
+        with database._turn(), database._local.scope():
             page = model_page(Call(database._session, database._local, "report"), self.fitted, None)
         return tag(
             "iframe", srcdoc=page, sandbox="allow-scripts", style="width:100%;height:640px;border:0"
@@ -88,7 +93,9 @@ class Database:
         trace: Tracer | None,
         execution: Execution,
     ) -> None:
+        from dbmine.engines.access import FileAccess
         from dbmine.interfaces.bridge import install
+        from dbmine.interfaces.turns import Turns
 
         self.connection = connection
         self._owned = owned
@@ -97,9 +104,12 @@ class Database:
         self._session = bridge.session
         self._session.execution = execution
         self._local = bridge.engine(connection)
+        self._local.leases = bridge.leases
         self._engine = remote or self._local
         self._engine.tracer = trace
-        self._lock = threading.RLock()
+        self._turns = Turns(connection, bridge.lock)
+        if remote:
+            remote.files = FileAccess(self._session.cursors.cursor())
 
     # Trainers
     cart = method(trees.cart, Model)
@@ -140,24 +150,27 @@ class Database:
 
     def model(self, name: str) -> Model:
         """Open a stored model."""
-        return Model(self, self._session.catalog.get(os.fspath(name), self._engine.files), os.fspath(name))
+        with self._turn():
+            return Model(
+                self, self._session.catalog.get(os.fspath(name), self._engine.files), os.fspath(name)
+            )
 
     def sql(self, query: str, params: object = None) -> Relation:
         """Run SQL with the `dm_*` functions. As in DuckDB, it can name the caller's data frames."""
-        from dbmine.engines.duck import faults
-
         # DuckDB looks for frames among the variables of whoever calls it, so call it among the caller's.
         caller = sys._getframe(1)
         scope = {**caller.f_locals, "_dm": (self.connection, query, params)}
-        with self._lock, faults():
+        with self._turn():
             relation: Relation = eval("_dm[0].sql(_dm[1], params=_dm[2])", caller.f_globals, scope)
+        self._turns.taken_by(relation)
         return relation
 
     def close(self) -> None:
         """Close what `connect` opened. A connection that was given to it stays open."""
-        self._engine.close()
-        if self._owned:
-            self.connection.close()
+        with self._turn():
+            self._engine.close()
+            if self._owned:
+                self.connection.close()
 
     def __enter__(self) -> Self:
         return self
@@ -165,10 +178,30 @@ class Database:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _keep_models_in(self, store: str, read_only: bool) -> None:
+        from dbmine.engines.duck import DuckDBEngine
+        from dbmine.outputs.catalog.homes import chosen_home
+
+        try:
+            with self._session.cursors.cursor() as cursor:
+                self._session.database = chosen_home(DuckDBEngine(cursor), store, read_only)
+        except Error as fault:
+            self.close()
+            raise Error(f"connect: cannot keep the models in {store}: {fault}") from fault.__cause__
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Wait for the connection, and free the scratch of results that have been dropped."""
+        from dbmine.engines.duck import faults
+
+        with self._turns.lock, faults():
+            self._local.leases.sweep(self.connection)
+            yield
+
     def _call(self, function: Function[..., Any], given: dict[str, Any]) -> Any:
         from dbmine.engines.duck import faults
 
-        with self._lock, self._session.calling(function, self._engine) as call, faults():
+        with self._turn(), self._session.calling(function, self._engine) as call, faults():
             arguments = self._session.arguments(call, function, given)
             result = self._session.run(call, function, arguments)
             self._session.store(function, arguments, result)
@@ -176,7 +209,7 @@ class Database:
                 return Model(self, result, arguments.get("name"))
             if isinstance(result, str):
                 return result
-            return as_relation(function, arguments, result, self._engine, self._local)
+            return self._turns.taken_by(as_relation(function, arguments, result, self._engine, self._local))
 
 
 def connect(
@@ -187,10 +220,10 @@ def connect(
     execution: Execution = "auto",
     trace: Tracer | bool | None = None,
 ) -> Database:
-    """Open a database: in memory, a DuckDB file or connection, a postgresql:// URL or a SparkSession.
+    """Open a database: in memory, a DuckDB file or connection, a PostgreSQL address or a SparkSession.
 
     read_only: open the DuckDB file without writing to it.
-    store: the DuckDB file for the models, with PostgreSQL or Spark. By default they stay in memory.
+    store: the DuckDB file for the models. By default they are in a DuckDB target, or else in memory.
     execution: where the counting happens: "sql" in the engine, "memory" in dbmine, or "auto" by the job.
     trace: True prints each statement that runs, with its time, to standard error. A function receives both.
     """
@@ -198,26 +231,26 @@ def connect(
 
     from dbmine.engines.duck import faults
     from dbmine.engines.remote.targets import remote_engine
-    from dbmine.engines.sources import is_data_file
+    from dbmine.interfaces.opening import open_duckdb
 
     if execution not in get_args(Execution):
         raise Error(f"connect: execution must be one of {quoted(get_args(Execution))}, not {execution!r}.")
     tracer = _print_statement if trace is True else trace or None
     remote = remote_engine(target)
-    if remote is None and store is not None:
-        raise Error("connect: store is for PostgreSQL and Spark. A DuckDB database holds its own models.")
-    place = store if remote else target
-    with faults():
-        if isinstance(place, duckdb.DuckDBPyConnection):
-            return Database(place, False, remote, tracer, execution)
-        if not isinstance(place, str | os.PathLike | None):
-            raise Error(
-                f"connect: a {type(place).__name__} is not a file, a connection, a URL or a SparkSession."
+    place: Any = store if remote else target
+    try:
+        with faults():
+            owned = not isinstance(place, duckdb.DuckDBPyConnection)
+            database = Database(
+                open_duckdb(place, read_only) if owned else place, owned, remote, tracer, execution
             )
-        if is_data_file(file := os.fspath(place or ":memory:")):  # DuckDB would open it, and store nothing
-            raise Error(f"connect: {file} is a data file, not a database. Give it as a function's source.")
-        connection = duckdb.connect(file, read_only=read_only)
-        return Database(connection, True, remote, tracer, execution)
+    except Error as fault:
+        if remote:
+            remote.close()
+        raise type(fault)(f"connect: {fault}") from fault.__cause__
+    if store is not None and not remote:
+        database._keep_models_in(os.fspath(store), read_only)
+    return database
 
 
 def _print_statement(statement: str, seconds: float) -> None:

@@ -1,7 +1,5 @@
 """A dbt-duckdb plugin: `plugins: [{module: dbmine.dbt}]` in a profile gives models the `dm_*` functions."""
 
-from threading import Lock
-
 from dbt.adapters.duckdb.plugins import BasePlugin
 from duckdb import DuckDBPyConnection
 
@@ -9,9 +7,6 @@ import dbmine
 
 
 class Plugin(BasePlugin):  # type: ignore[misc]
-    _installing = Lock()
-
     def configure_cursor(self, cursor: DuckDBPyConnection) -> None:
         """dbt gives each thread a cursor, and no cursor sees the temporary macros of another."""
-        with self._installing:
-            dbmine.connect(cursor)
+        dbmine.connect(cursor)

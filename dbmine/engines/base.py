@@ -130,9 +130,6 @@ class Engine(ABC):
         """Hold the settings that generated SQL relies on, and put the user's back afterwards."""
         yield
 
-    def _keep(self, query: Sql) -> None:
-        self._scratch = {table: drop for table, drop in self._scratch.items() if table.text not in query.text}
-
     @contextmanager
     def _traced(self, statement: str) -> Iterator[None]:
         started = time.perf_counter()

@@ -14,6 +14,7 @@ from dbmine.engines import sources
 from dbmine.engines.access import FileAccess
 from dbmine.engines.base import Engine, scratch_name
 from dbmine.engines.fragments import Sql, literal, name, sql
+from dbmine.engines.leases import Leases, Release
 from dbmine.engines.resources import Resources
 from dbmine.engines.sniffing import rightly_read
 from dbmine.engines.tables import Rows, Schema, Table
@@ -82,6 +83,8 @@ class DuckDBEngine(Engine):
         super().__init__()
         self.connection = connection
         self.files = FileAccess(connection)
+        self.leases = Leases()
+        self._releases: dict[Sql, Release] = {}
 
     def open(self, source: Any) -> Table:
         if not isinstance(source, str | os.PathLike):
@@ -131,7 +134,8 @@ class DuckDBEngine(Engine):
 
     def materialise(self, query: Sql) -> Sql:
         table = name("temp", "main", scratch_name())
-        self._scratch[table] = lambda: self.run(sql("DROP TABLE IF EXISTS {table}", table=table))
+        drop = sql("DROP TABLE IF EXISTS {table}", table=table)
+        self._own(table, lambda connection: connection.execute(drop.text))
         self.run(sql("CREATE TEMP TABLE {table} AS {query}", table=table, query=query))
         return table
 
@@ -147,7 +151,7 @@ class DuckDBEngine(Engine):
         with faults():
             self.connection.register(plain, frame)
         view = name("temp", "main", plain)
-        self._scratch[view] = lambda: self.connection.unregister(plain)
+        self._own(view, lambda connection: connection.unregister(plain))
         return view
 
     def query_of(self, rows: Rows | object) -> Sql:
@@ -162,16 +166,31 @@ class DuckDBEngine(Engine):
 
     def result(self, query: Sql) -> duckdb.DuckDBPyRelation:
         relation = self.relation(query)
-        self._keep(query)
-        return relation
+        read = [table for table in self._scratch if table.text in query.text]
+        scratch = [*map(self._releases.pop, read), *(self.kernels.held_for(query) if self.kernels else ())]
+        for table in read:
+            del self._scratch[table]
+        with faults():
+            return self.leases.hold(self.connection, relation, scratch) if scratch else relation
+
+    def _own(self, scratch: Sql, release: Release) -> None:
+        def drop() -> None:
+            with faults():
+                self._releases.pop(scratch)(self.connection)
+
+        self._scratch[scratch], self._releases[scratch] = drop, release
 
     @contextmanager
     def working(self) -> Iterator[None]:
         self.resources = self._resources()
         changed = {key: old for key, old in self._settings().items() if old != _SETTINGS[key]}
         try:
-            for key in changed:
-                self._set(key, _SETTINGS[key])
+            for key, old in changed.items():
+                if not self._set(key, _SETTINGS[key]) and key not in _HARMLESS:
+                    raise Error(
+                        f"the configuration is locked with {key} = {literal(old).text}, which would change "
+                        f"the answer. Before locking it, RESET {key} or add it to allowed_configs."
+                    )
             yield
         except Error as fault:
             own = [f"{key} = {literal(old).text}" for key, old in changed.items() if key not in _HARMLESS]
@@ -183,7 +202,8 @@ class DuckDBEngine(Engine):
             # Both steps are needed: RESET alone would lose a value set for this session only.
             with suppress(duckdb.Error):
                 for key in changed:
-                    self.connection.execute(f"RESET SESSION {key}")
+                    with suppress(duckdb.InvalidInputException):  # it is locked
+                        self.connection.execute(f"RESET SESSION {key}")
                 for key, now in self._settings().items():
                     if changed.get(key, now) != now:
                         self._set(key, changed[key])
@@ -204,9 +224,13 @@ class DuckDBEngine(Engine):
         reads = ", ".join(f"current_setting('{key}')" for key in _SETTINGS)
         return dict(zip(_SETTINGS, self.connection.execute(f"SELECT {reads}").fetchall()[0], strict=True))
 
-    def _set(self, key: str, value: object) -> None:
-        with suppress(duckdb.InvalidInputException):  # the configuration is locked
+    def _set(self, key: str, value: object) -> bool:
+        """False if the setting is locked."""
+        try:
             self.connection.execute(f"SET SESSION {key} = {literal(value).text}")
+        except duckdb.InvalidInputException:
+            return False
+        return True
 
     def _schema_of(self, table: Sql) -> Schema:
         return self.schema(sql("FROM {table}", table=table))

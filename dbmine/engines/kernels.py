@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
+from weakref import WeakValueDictionary
 
 from dbmine.engines.fragments import Sql, literal, sql
 
@@ -15,21 +16,42 @@ Kernel: TypeAlias = Callable[[Any], Any]
 """From a matrix of doubles to another, each with a row for each of the query's."""
 
 
-@dataclass
-class Kernels:
-    """A kernel is kept for as long as the connection, since a query that calls it may be read at any time."""
+_RECENT = 16
 
-    udf: Callable[[], Sql]
-    _by_key: dict[str, Kernel] = field(default_factory=dict)
+
+@dataclass
+class _Entry:
+    kernel: Kernel
+
+    def release(self, _: object) -> None:
+        """Whoever holds this method holds the kernel, and has only to let go."""
+
+
+class Kernels:
+    """A kernel is kept while a result calls it, or while it is recent: a `dm_*` call is bound before it runs.
+
+    `udf` writes a call of the UDF from its arguments.
+    """
+
+    def __init__(self, udf: Callable[[Sql], Sql]) -> None:
+        self._udf = udf
+        self._by_key: WeakValueDictionary[str, _Entry] = WeakValueDictionary()
+        self._recent: dict[str, _Entry] = {}
 
     def call(self, key: str, kernel: Kernel, values: Sql) -> Sql:
         """The DOUBLE[] that a kernel gives for a DOUBLE[] without NULLs. Equal kernels share a key."""
-        self._by_key.setdefault(key, kernel)
-        return sql("{udf}({key}, {values})", udf=self.udf(), key=literal(key), values=values)
+        entry = self._by_key.setdefault(key, _Entry(kernel))
+        self._recent.pop(key, None)
+        self._recent = dict([*self._recent.items(), (key, entry)][-_RECENT:])
+        return self._udf(sql("{key}, {values}", key=literal(key), values=values))
+
+    def held_for(self, query: Sql) -> list[Callable[[Any], None]]:
+        """What keeps each kernel that a query calls, as scratch."""
+        return [entry.release for key, entry in self._by_key.items() if literal(key).text in query.text]
 
     def run(self, keys: pa.ChunkedArray, rows: pa.ChunkedArray) -> pa.Array:
         import pyarrow as pa
 
         cells = rows.combine_chunks().flatten().to_numpy()
-        found = self._by_key[keys[0].as_py()](cells.reshape(len(rows), -1))
+        found = self._by_key[keys[0].as_py()].kernel(cells.reshape(len(rows), -1))
         return pa.ListArray.from_arrays(range(0, found.size + 1, found.shape[1]), found.ravel())

@@ -7,7 +7,6 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dbmine.call import Call, Execution
@@ -53,7 +52,7 @@ class Session:
         self.execution: Execution = "auto"
         self.notes: list[str] = []
 
-    @cached_property
+    @property
     def catalog(self) -> Catalog:
         from dbmine.outputs.catalog.store import Catalog
 
@@ -62,11 +61,15 @@ class Session:
     @contextmanager
     def calling(self, function: Function[..., Any], engine: Engine) -> Iterator[Call]:
         """Name the function in any error, and leave no scratch behind."""
+        call = Call(self, engine, function.name)
         try:
             with engine.scope():
-                yield Call(self, engine, function.name)
-        except Error as fault:
-            raise Error(f"{function.name}: {fault}") from fault.__cause__
+                yield call
+        except BaseException as fault:
+            self.notes = call.notes
+            if isinstance(fault, Error):
+                raise Error(f"{function.name}: {fault}") from fault.__cause__
+            raise
 
     def arguments(self, call: Call, function: Function[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
         """The checked arguments, with sources and models opened."""

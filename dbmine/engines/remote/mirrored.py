@@ -74,6 +74,8 @@ class MirroredEngine(Engine):
             sources.parse(source) if isinstance(source, str | os.PathLike) else source
         ):
             return table
+        if isinstance(source, str | os.PathLike):
+            self.files.matching(os.fspath(source))  # the mirror has no sandbox of its own
         with self._mirror.scope():
             local = self._mirror.open(source)
             return Table(local.label, self._sent(local.sql), local.schema)

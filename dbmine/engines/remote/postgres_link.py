@@ -105,6 +105,13 @@ def as_arrow(rows: Sequence[tuple[Any, ...]], types: Sequence[str]) -> pa.Table:
 
 def _parsed(url: str) -> dict[str, Any]:
     """libpq would quote a malformed URL, or take part of a password with a bare @ or / for the host."""
+    if not url.startswith("postgresql://"):
+        with suppress(psycopg.Error):
+            return dict(conninfo_to_dict(url))
+        raise Error(
+            "the PostgreSQL keywords are malformed. Write host=... dbname=... user=... password=..., "
+            "and put single quotes around a value that has a space."
+        )
     with suppress(psycopg.Error, ValueError):
         options: dict[str, Any] = conninfo_to_dict(url)
         after_login = re.sub(r"^postgresql://([^@/]*@)?", "", url)

@@ -7,48 +7,53 @@ a cursor of its own (`jobs.py`). EXPLAIN, DESCRIBE and PREPARE only bind, so the
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable
+import threading
+import weakref
 from contextlib import suppress
 from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
 
-from duckdb import CatalogException, DuckDBPyConnection
+from duckdb import DuckDBPyConnection
 
 from dbmine.declare import REQUIRED, Function
 from dbmine.engines.duck import DuckDBEngine
 from dbmine.engines.fragments import Sql, join, literal, name, sql
 from dbmine.engines.kernels import Kernels
+from dbmine.engines.leases import Leases
 from dbmine.errors import Error
+from dbmine.interfaces.bridge import udfs
 from dbmine.interfaces.session import Functions, Session, parameters_of
+from dbmine.outputs.catalog.homes import default_home
 
 if TYPE_CHECKING:
     from dbmine.engines.base import Engine, Tracer
     from dbmine.interfaces.bridge.binding import Binder
     from dbmine.interfaces.bridge.jobs import Jobs
 
-CARRIERS = ("DOUBLE", "BIGINT", "VARCHAR", "BIGINT[]", "VARCHAR[]")
-"""The types in which a result's columns travel back, since a UDF's type is fixed when it is made."""
-
-_BRIDGES: WeakKeyDictionary[DuckDBPyConnection, Bridge] = WeakKeyDictionary()
+_FOLLOWED = ("file_search_path", "search_path")
+"""The caller's settings that say what a source's name means."""
+_BRIDGES: weakref.WeakKeyDictionary[DuckDBPyConnection, Bridge] = weakref.WeakKeyDictionary()
+_NUMBERS = count(1)
 
 
 def install(connection: DuckDBPyConnection, functions: Functions) -> Bridge:
     """Give a connection the `dm_*` functions. A second time changes nothing."""
     if connection not in _BRIDGES:
-        (database,) = connection.execute("SELECT current_database()").fetchall()[0]
-        _BRIDGES[connection] = Bridge(Session(functions, connection.cursor(), database))
+        home = default_home(DuckDBEngine(connection))
+        cursors = connection.cursor()
+        weakref.finalize(connection, cursors.close).atexit = False  # or it would hold the file open
+        _BRIDGES[connection] = Bridge(Session(functions, cursors, home))
     bridge = _BRIDGES[connection]
-    bridge.register(connection)
-    connection.execute(
-        join(";", [m for function in functions.values() for m in bridge.macros(function)]).text
-    )
+    with bridge.lock:
+        bridge.suffix = udfs.register(connection)
+        macros = [macro for function in functions.values() for macro in bridge.macros(function)]
+        connection.execute(join(";", macros).text)
     return bridge
 
 
 class Bridge:
-    """One connection's UDFs. They belong to the whole database, so their names are its own."""
+    """What dbmine keeps for one connection. It never holds that connection, and so ends with it."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -56,8 +61,15 @@ class Bridge:
         self.tracer: Tracer | None = None
         self.caller: int | None = None
         """The thread that bound the latest call."""
-        self.kernels = Kernels(lambda: self.udf("kernel"))
-        self._suffix = ""
+        self.lock = threading.RLock()
+        """Held by whichever thread is using the connection."""
+        self.number = next(_NUMBERS)
+        self.suffix = ""
+        self.leases = Leases()
+        self.kernels = Kernels(
+            lambda rest: sql("{udf}({bridge}, {rest})", udf=self.udf("kernel"), bridge=self.number, rest=rest)
+        )
+        udfs.BRIDGES[self.number] = self
 
     @cached_property
     def binder(self) -> Binder:
@@ -78,47 +90,17 @@ class Bridge:
         return engine
 
     def engine_for(self, request: dict[str, Any]) -> DuckDBEngine:
-        """An engine on a new cursor, which looks for files where the request's caller does."""
+        """An engine on a new cursor, which looks for tables and files where the request's caller does."""
         engine = self.engine(self.session.cursors.cursor())
-        if folders := request.pop("_folders"):
-            with suppress(Error):  # the configuration may be locked
-                engine.run(sql("SET SESSION file_search_path = {folders}", folders=literal(folders)))
+        for key in _FOLLOWED:
+            if value := request.pop(f"_{key}"):
+                with suppress(Error):  # it is locked, or names a schema that only the caller sees
+                    engine.run(sql("SET SESSION {key} = {value}", key=name(key), value=literal(value)))
         return engine
 
     def udf(self, verb: str) -> Sql:
-        return name(self._udf_name(verb))
-
-    def register(self, connection: DuckDBPyConnection) -> None:
-        """Make the UDFs, unless they are there: a rollback undoes those made in its transaction."""
-        with suppress(CatalogException):
-            connection.sql(sql("SELECT {probe}('')", probe=self.udf("probe")).text)
-            return
-        self._suffix = os.urandom(4).hex()
-
-        def make(verb: str, run: Callable[..., Any], takes: Any, gives: str, **options: Any) -> None:
-            connection.create_function(self._udf_name(verb), run, takes, gives, **options)  # type: ignore[arg-type]
-
-        text, number = "VARCHAR", "BIGINT"
-        make("probe", lambda request: self.binder.probe(request), [text], text)
-        make("see", lambda option, type: self.binder.see(option, type), [text, text], text)
-        make("write", lambda request: self.binder.write(request), [text], text)
-        make("kernel", lambda a, b: self.kernels.run(a, b), [text, "DOUBLE[]"], "DOUBLE[]", type="arrow")
-        work: dict[str, Any] = {"side_effects": True}
-        make("scalar", lambda request: self.jobs.scalar(request), [text], text, **work)
-        make("begin", lambda a, b, c: self.jobs.begin(a, b, c), [text, "UBIGINT", text], number, **work)
-        make("differs", lambda j, a, b: self.jobs[j].differs(a, b), [number, text, text], "BOOLEAN", **work)
-        make("run", lambda job: self.jobs.run(job), [number], number, **work)
-        make("finish", lambda job: self.jobs.finish(job), [number], number, **work)
-        work["type"] = "arrow"
-        make("ship", lambda j, a, b, c: self.jobs[j[0].as_py()].ship(a, b, c), None, number, **work)
-        for carrier in CARRIERS:
-            make(
-                carrier,
-                lambda j, a, b: self.jobs.cells(j[0].as_py(), a, b),
-                [number] * 3,
-                f"{carrier}[]",
-                **work,
-            )
+        """Its first argument is this bridge's `number`."""
+        return udfs.udf(verb, self.suffix)
 
     def macros(self, function: Function[..., Any]) -> list[Sql]:
         parameters = parameters_of(function, self.session.functions).values()
@@ -128,15 +110,18 @@ class Bridge:
         ]
         fields = [sql("{key}: {value}", key=literal(p.name), value=name(p.name)) for p in parameters]
         fields.append(sql("'_function': {function}", function=literal(function.name)))
-        fields.append(sql("'_folders': current_setting('file_search_path')"))
+        fields += [
+            sql("{field}: current_setting({key})", field=literal(f"_{key}"), key=literal(key))
+            for key in _FOLLOWED
+        ]
         head = sql(
             "CREATE OR REPLACE TEMP MACRO {dm}({slots}) AS", dm=name(f"dm_{function.name}"), slots=slots
         )
-        holes = {"head": head, "request": sql("to_json({ {fields} })", fields=fields)}
+        holes = {
+            "head": head,
+            "request": sql("{bridge}, to_json({ {fields} })", bridge=self.number, fields=fields),
+        }
         macros = [sql("{head} TABLE FROM query({probe}({request}))", probe=self.udf("probe"), **holes)]
         if function.kind in ("text", "action"):
             macros.append(sql("{head} {scalar}({request})", scalar=self.udf("scalar"), **holes))
         return macros
-
-    def _udf_name(self, verb: str) -> str:
-        return f"_dm_{verb.lower().replace('[]', 's')}_{self._suffix}"

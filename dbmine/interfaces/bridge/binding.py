@@ -28,13 +28,14 @@ class Binder:
 
     def probe(self, request: str) -> str:
         """First, a query that finds out the sources' columns, and then calls `write`."""
-        udf = self._bridge.udf
+        udf, bridge = self._bridge.udf, self._bridge.number
         with self._binding(request) as (call, function, given):
             probes = [
                 step(
                     "bridge/probe_source",
                     "duckdb",
                     see=udf("see"),
+                    bridge=bridge,
                     option=literal(option),
                     source=rightly_read(call.engine, found).sql,
                 )
@@ -43,7 +44,12 @@ class Binder:
         if not probes:
             return self.write(request)
         return step(
-            "bridge/probe", "duckdb", probes=probes, write=udf("write"), request=literal(request)
+            "bridge/probe",
+            "duckdb",
+            probes=probes,
+            write=udf("write"),
+            bridge=bridge,
+            request=literal(request),
         ).text
 
     def see(self, option: str, row_type: str) -> str:
@@ -94,7 +100,7 @@ class Binder:
         return Table(reference.label, rightly_read(call.engine, reference).sql, schema, readable=False)
 
     def _job(self, request: str, tables: dict[str, Table], shape: Schema) -> Sql:
-        udf = self._bridge.udf
+        udf, bridge = self._bridge.udf, self._bridge.number
         stages = [
             sql(
                 "{stage} AS MATERIALIZED ({query}),",
@@ -106,7 +112,13 @@ class Binder:
         columns = [
             alias(
                 cast(
-                    sql("unnest({cells}(job, {at}, page))", cells=udf(transport.carrier(type)), at=at), type
+                    sql(
+                        "unnest({cells}({bridge}, job, {at}, page))",
+                        bridge=bridge,
+                        cells=udf(transport.carrier(type)),
+                        at=at,
+                    ),
+                    type,
                 ),
                 column,
             )
@@ -116,7 +128,10 @@ class Binder:
         order = json.dumps({"given": json.loads(request), "schemas": schemas, "shape": shape})
         verbs = {verb: udf(verb) for verb in ("begin", "finish")}
         offer = sql(
-            "SELECT {run}(max(job)) AS job FROM {last}", run=udf("run"), last=name(f"_dm_{len(stages)}")
+            "SELECT {run}({bridge}, max(job)) AS job FROM {last}",
+            bridge=bridge,
+            run=udf("run"),
+            last=name(f"_dm_{len(stages)}"),
         )
         self._bridge.caller = threading.get_ident()
         holes = {
@@ -124,7 +139,7 @@ class Binder:
             "offers": join(" UNION ALL ", [offer] * _OFFERS),
             "request": literal(order),
         }
-        return step("bridge/job", "duckdb", columns=columns, **holes, **verbs)
+        return step("bridge/job", "duckdb", columns=columns, bridge=bridge, **holes, **verbs)
 
     def _hand_over(self, position: int, option: str, table: Table) -> Sql:
         return step(
@@ -135,6 +150,7 @@ class Binder:
             source=table.sql,
             cells=transport.packed(table.schema),
             fingerprint=step("bridge/fingerprint", "duckdb", source=table.sql),
+            bridge=self._bridge.number,
             ship=self._bridge.udf("ship"),
             differs=self._bridge.udf("differs"),
         )

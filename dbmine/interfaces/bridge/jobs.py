@@ -164,8 +164,10 @@ class Jobs:
                     self._open.pop(job).close()
             job = next(self._numbers)
             self._open[job] = Job(self._bridge, **json.loads(order))
-        with suppress(Error):  # the configuration may be locked
-            self[job].local.run(sql("SET SESSION TimeZone = {zone}", zone=literal(time_zone)))
+        with self._closing_on_fault(job):
+            local = self[job].local
+            if local.one(sql("SELECT current_setting('TimeZone')")) != (time_zone,):
+                local.run(sql("SET SESSION TimeZone = {zone}", zone=literal(time_zone)))
         return job
 
     def run(self, job: int) -> int:

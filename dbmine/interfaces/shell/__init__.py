@@ -42,8 +42,10 @@ def dbmine() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # as the CSV is, whatever the locale
+    # Text is UTF-8 whatever the locale, as a CSV result is. A script may start with a byte order mark.
+    for stream, encoding in ((sys.stdin, "utf-8-sig"), (sys.stdout, "utf-8"), (sys.stderr, "utf-8")):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=encoding, errors="strict" if stream is sys.stdin else stream.errors)
     try:
         dbmine.main(arguments, prog_name="dbmine", standalone_mode=False)
         sys.stdout.flush()

@@ -22,7 +22,9 @@ CONNECTING = [
     click.Option(
         ["--db"], metavar="FILE", help="A DuckDB file, or a postgresql:// URL. By default, in memory."
     ),
-    click.Option(["--store"], metavar="FILE", help="With a URL, the DuckDB file that holds the models."),
+    click.Option(
+        ["--store"], metavar="FILE", help="The DuckDB file that holds the models, if --db does not."
+    ),
     click.Option(
         ["--execution"],
         type=click.Choice(get_args(Execution)),
@@ -78,7 +80,7 @@ def command_for(function: Function[..., Any]) -> click.Command:
                 {name: value for name, value in given.items() if value is not None},
                 **typed,
             )
-        if writes and not (store if "://" in (db or "") else db):
+        if writes and not _models_file(db, store):
             print(
                 "Note: no file holds the model, so it is gone now. Give --db FILE to keep it.",
                 file=sys.stderr,
@@ -97,11 +99,17 @@ def command_for(function: Function[..., Any]) -> click.Command:
 
 def opened(db: str | None, store: str | None, execution: Execution, trace: bool, writes: bool) -> Database:
     """Unless a command writes, its file must exist, and others may read it meanwhile."""
-    file = store if "://" in (db or "") else db
+    file = _models_file(db, store)
     read_only = not writes and file not in (None, ":memory:")
     if read_only and not os.path.exists(os.path.expanduser(file or "")):
         raise Error(f"there is no database file {file}.")
     return connect(db, store=store, read_only=read_only, execution=execution, trace=trace)
+
+
+def _models_file(db: str | None, store: str | None) -> str | None:
+    from dbmine.engines.remote.targets import is_postgres
+
+    return store if store or is_postgres(db) else db
 
 
 def print_notes(database: Database) -> None:

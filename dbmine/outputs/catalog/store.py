@@ -1,6 +1,7 @@
 """The models stored in a DuckDB database, in its schema `dbmine`."""
 
 import datetime as dt
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -16,6 +17,8 @@ from dbmine.models import storage
 from dbmine.models.fitted import Fitted
 
 _ROW = "_dm_row"
+_WRITING = threading.Lock()
+"""DuckDB fails one of two transactions that write the same entry. Only one process can write a file."""
 _parsed = lru_cache(maxsize=8)(storage.loads)
 
 
@@ -56,6 +59,7 @@ class Catalog:
         rows = sql("FROM query_table(_dm_source)")
         holes = {"schema": self._schema, "macro": name(model), "key": _key(model), "row": name(_ROW)}
         with self._transaction() as engine:
+            self.check_free(model, replace)  # another thread may have taken the name meanwhile
             engine.run(engine.step("catalog/create", **holes))
             if replace:
                 engine.run(engine.step("catalog/drop", **holes))
@@ -79,13 +83,20 @@ class Catalog:
 
     def _check_writable(self) -> None:
         with self._cursor() as engine:
-            read_only, _ = engine.one(engine.step("catalog/state", database=literal(self._database)))
+            read_only, type, _ = self._state(engine)
+        if type != "duckdb":
+            raise Error(f"a {type} database cannot hold models. Give connect a DuckDB file as store.")
         if read_only:
             raise Error("the database is open read-only, so its models cannot change. Open it for writing.")
 
+    def _state(self, engine: DuckDBEngine) -> tuple[Any, ...]:
+        if not (found := engine.fetch(engine.step("catalog/state", database=literal(self._database)))):
+            raise Error(f'the models are in the database "{self._database}", which is no longer attached.')
+        return found[0]
+
     def _select(self, columns: Sql, where: Sql) -> list[tuple[Any, ...]]:
         with self._cursor() as engine:
-            _, exists = engine.one(engine.step("catalog/state", database=literal(self._database)))
+            *_, exists = self._state(engine)
             query = "SELECT {columns} FROM {schema}.models WHERE {where} ORDER BY name"
             return (
                 engine.fetch(sql(query, columns=columns, schema=self._schema, where=where)) if exists else []
@@ -98,7 +109,7 @@ class Catalog:
 
     @contextmanager
     def _transaction(self) -> Iterator[DuckDBEngine]:
-        with self._cursor() as engine:
+        with _WRITING, self._cursor() as engine:
             engine.run(sql("BEGIN"))
             try:
                 yield engine
