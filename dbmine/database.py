@@ -131,6 +131,7 @@ class Database:
 
     # Functions that return a table
     cross_validate = method(cross_validation.cross_validate, Relation)
+    score = method(methods.score, Relation)
     itemsets = method(rules.itemsets, Relation)
     association_rules = method(rules.association_rules, Relation)
     recommend = method(rules.recommend, Relation)

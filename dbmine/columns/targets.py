@@ -69,17 +69,35 @@ class Target:
         if len(self.classes) != 2:
             if named is None:
                 return self
-            found = plural(len(self.classes), "class", "classes") if self.classifies else "numbers"
-            raise Error(f"positive needs a target of two classes, and {self.name} has {found}.")
+            raise self._not_two_classes("positive")
         if named is not None:
             return replace(self, positive=self.index(named, "positive"))
+        return replace(
+            self, positive=int(totals[1] < totals[0]) if self.affirmative is None else self.affirmative
+        )
+
+    @property
+    def affirmative(self) -> int | None:
+        """The position of the one class that is true, 1 or yes."""
         truths = [convert(value, "boolean") for value in self.classes]
         words = [each.strip().lower() in ("true", "1", "yes") for each in self.labels]
         # A lone "t" or "y" means yes only beside "f" or "n".
         marks = truths if set(truths) == {True, False} else words
-        return replace(
-            self, positive=marks.index(True) if marks.count(True) == 1 else int(totals[1] < totals[0])
-        )
+        return marks.index(True) if marks.count(True) == 1 else None
+
+    def with_threshold(self, threshold: float) -> "Target":
+        if len(self.classes) != 2:
+            raise self._not_two_classes("threshold")
+        positive = self.affirmative if self.positive is None else self.positive
+        if positive is None:
+            raise Error(
+                f"threshold needs a positive class of {self.name}, which an older model lacks. Retrain it."
+            )
+        return replace(self, positive=positive, decision=replace(self.decision, threshold=threshold))
+
+    def _not_two_classes(self, option: str) -> Error:
+        found = plural(len(self.classes), "class", "classes") if self.classifies else "numbers"
+        return Error(f"{option} needs a target of two classes, and {self.name} has {found}.")
 
     def with_class_weights(
         self, totals: Sequence[float], given: str | Mapping[str, float] | None

@@ -6,7 +6,7 @@ import json
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
@@ -84,6 +84,17 @@ class Fitted(ABC):
         if self.about.target and self.about.target.name.lower() == target.lower():
             return self
         raise Error(f'this {self.about.algorithm} model cannot predict "{target}". Leave target out.')
+
+    def asked(self, target: str | None, threshold: float | None) -> Fitted:
+        """The model as the options `target` and `threshold` of a call would have it."""
+        model = self if target is None else self.for_target(target)
+        if threshold is None:
+            return model
+        if model.about.target is None:
+            raise Error(
+                f"threshold is for a classifier, and this {self.about.algorithm} model has no target."
+            )
+        return replace(model, about=replace(model.about, target=model.about.target.with_threshold(threshold)))
 
     def evaluate(self, call: Call, source: Table, details: str | None) -> Rows:
         """Metrics on a source. A kind without a target overrides this."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from dbmine.call import Call
-from dbmine.declare import Option, Source, StoredModel, table, view
+from dbmine.declare import Names, Option, Positive, Source, StoredModel, table, view
 from dbmine.errors import Error, quoted
 
 if TYPE_CHECKING:
@@ -15,6 +15,14 @@ if TYPE_CHECKING:
 Probabilities: TypeAlias = Annotated[bool, Option("Add a probability for every class or cluster.")]
 Prefix: TypeAlias = Annotated[str, Option("Put this before the name of each added column.")]
 Inferred: TypeAlias = Annotated[str | None, Option("The column to infer, for a Bayesian network.")]
+Threshold: TypeAlias = Annotated[
+    float | None, Option("Predict the positive class where its probability is at least this.", low=0, high=1)
+]
+Details: TypeAlias = Annotated[
+    Literal["confusion", "roc", "lift", "thresholds", "calibration"] | None,
+    Option("Give this table instead."),
+]
+GroupBy: TypeAlias = Annotated[Names | None, Option("Measure each group of these columns apart.")]
 
 EVALUATIONS: dict[str | None, dict[str, str]] = {
     None: {"metric": "VARCHAR", "class": "VARCHAR", "value": "DOUBLE"},
@@ -28,6 +36,18 @@ EVALUATIONS: dict[str | None, dict[str, str]] = {
         "decile": "INTEGER",
         **dict.fromkeys(["rows", "positives", "rate", "lift", "cumulative_lift", "gain"], "DOUBLE"),
     },
+    "thresholds": {
+        "class": "VARCHAR",
+        **dict.fromkeys(["threshold", "precision", "recall", "f1"], "DOUBLE"),
+        "flagged": "BIGINT",
+        "flagged_share": "DOUBLE",
+    },
+    "calibration": {
+        "class": "VARCHAR",
+        "bin": "INTEGER",
+        "rows": "BIGINT",
+        **dict.fromkeys(["min_probability", "max_probability", "mean_probability", "rate"], "DOUBLE"),
+    },
 }
 
 
@@ -39,13 +59,14 @@ def predict(
     probabilities: Probabilities = False,
     prefix: Prefix = "",
     *,
+    threshold: Threshold = None,
     target: Inferred = None,
 ) -> "Sql":
     """Score a source: every row and column of it, in order, and the model's columns."""
     from dbmine.engines.fragments import sql
     from dbmine.models.scoring import scored
 
-    model = model if target is None else model.for_target(target)
+    model = model.asked(target, threshold)
     rows = scored(call.engine, model, source, model.outputs(probabilities), prefix)
     if source.readable and call.engine.in_process and _parses_text(model, source):
         # The result is lazy, so a value such as "NA" would otherwise fail later, and not as our error.
@@ -60,7 +81,9 @@ def _parses_text(model: "Fitted", source: "Table") -> bool:
 
 
 def _evaluation(arguments: Mapping[str, Any]) -> dict[str, str]:
-    return EVALUATIONS[arguments["details"]]
+    from dbmine.columns.groups import grouped_shape
+
+    return grouped_shape(arguments["source"], arguments["group_by"], EVALUATIONS[arguments["details"]])
 
 
 @table(_evaluation)
@@ -68,13 +91,45 @@ def evaluate(
     call: Call,
     model: StoredModel,
     source: Source,
-    details: Annotated[Literal["confusion", "roc", "lift"] | None, Option("Give this table instead.")] = None,
+    details: Details = None,
     *,
+    threshold: Threshold = None,
+    group_by: GroupBy = None,
     target: Inferred = None,
 ) -> "Rows":
     """Measure a model on a source, beside the baseline that ignores the features."""
-    rows: Rows = (model if target is None else model.for_target(target)).evaluate(call, source, details)
-    return rows
+    from dbmine.models.evaluation import evaluate_supervised
+
+    fitted: Fitted = model.asked(target, threshold)
+    if not group_by:
+        return fitted.evaluate(call, source, details)
+    if fitted.about.target is None:
+        raise Error("group_by is for a model that predicts a target. Evaluate a query of each group instead.")
+    return evaluate_supervised(call, fitted, source, details, group_by)
+
+
+@table(_evaluation)
+def score(
+    call: Call,
+    source: Source,
+    *,
+    actual: Annotated[str, Option("Column of the true classes or numbers.")],
+    predicted: Annotated[str | None, Option("Column of the predicted classes or numbers.")] = None,
+    probability: Annotated[
+        dict[Any, str] | str | None,
+        Option("Column of the positive class's probability, or a column for each class."),
+    ] = None,
+    positive: Positive = None,
+    threshold: Threshold = None,
+    task: Annotated[Literal["auto", "classify", "regress"], Option("What kind of values they are.")] = "auto",
+    group_by: GroupBy = None,
+    details: Details = None,
+) -> "Rows":
+    """Measure predictions that are already in a table, as evaluate measures a model's."""
+    from dbmine.models import given_predictions
+
+    given = given_predictions.Given(actual, predicted, probability, positive, threshold, task)
+    return given_predictions.score(call, source, given, details, group_by)
 
 
 @view

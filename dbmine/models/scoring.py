@@ -7,7 +7,7 @@ from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql
 from dbmine.engines.tables import Table
 from dbmine.errors import Error, quoted
-from dbmine.models.fitted import Fitted
+from dbmine.models.fitted import Fitted, probability_columns
 from dbmine.models.plans import literals, stages
 from dbmine.models.plans.plan import Plan
 from dbmine.models.plans.spelling import Spelling
@@ -18,7 +18,22 @@ def scored(engine: Engine, model: Fitted, source: Table, outputs: Sequence[str],
     """Every column of the source and then the outputs, to follow FROM."""
     spell = Spelling(engine.dialect, source, engine=engine)
     plan = model.plan(spell, outputs)
-    selection = select(spell, model, plan, outputs, prefix)
+    return _query(engine, spell, source, plan, select(spell, model, plan, outputs, prefix))
+
+
+def ranked(engine: Engine, model: Fitted, source: Table, prefix: str) -> tuple[Sql, list[str]]:
+    """A classifier's `scored` rows with every probability, and the columns of any log odds."""
+    assert model.about.target
+    spell = Spelling(engine.dialect, source, engine=engine)
+    outputs = ["prediction", *probability_columns(model.about.target)]
+    plan = model.plan(spell, outputs)
+    log_odds = {f"log_odds_{at}": node for at, node in enumerate(plan.log_odds() if plan.log_odds else ())}
+    plan.outputs.update(log_odds)
+    selection = select(spell, model, plan, [*outputs, *log_odds], prefix)
+    return _query(engine, spell, source, plan, selection), [prefix + column for column in log_odds]
+
+
+def _query(engine: Engine, spell: Spelling, source: Table, plan: Plan, selection: Selection) -> Sql:
     refuse_clashes(source.label, source.schema, selection)
     rows = engine.native(source.query)
     return engine.embed(

@@ -1,1 +1,4 @@
-SELECT actual, predicted, CAST(sum(n) AS BIGINT) AS n FROM {outcomes} AS outcomes GROUP BY actual, predicted LIMIT {limit}
+SELECT g, actual, predicted, CAST(sum(n) AS BIGINT) AS n
+FROM {outcomes} AS outcomes
+GROUP BY g, actual, predicted
+LIMIT {limit}

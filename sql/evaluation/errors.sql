@@ -1,3 +1,4 @@
-SELECT count(*) AS n, count(y) AS known, avg((y - prediction) * (y - prediction)) AS squared,
+SELECT g, count(*) AS n, count(y) AS known, avg((y - prediction) * (y - prediction)) AS squared,
     avg(abs(y - prediction)) AS absolute, var_pop(y) AS variance
-FROM (SELECT {actual} AS y, {prediction} AS prediction FROM {scored} AS scored) AS pairs
+FROM {pairs} AS pairs
+GROUP BY g

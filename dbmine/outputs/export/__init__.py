@@ -4,7 +4,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from dbmine.call import Call
 from dbmine.declare import Names, Option, StoredModel, text
-from dbmine.models.methods import Inferred, Prefix, Probabilities
+from dbmine.models.methods import Inferred, Prefix, Probabilities, Threshold
 
 DialectName: TypeAlias = Literal[
     "duckdb", "postgres", "sqlite", "mysql", "spark", "databricks", "clickhouse",
@@ -36,6 +36,7 @@ def export(
     ] = None,
     where_leaf: Annotated[int | None, Option("Select the rows that reach this leaf.", low=1)] = None,
     view: Annotated[str | None, Option("The view's name. By default, the source's and \"_scored\".")] = None,
+    threshold: Threshold = None,
     target: Inferred = None,
 ) -> str:
     """Write a model as SQL that gives the same answers in another engine."""
@@ -46,6 +47,6 @@ def export(
         from dbmine.outputs.report.diagrams import dot
 
         return dot(model)
-    model = model if target is None else model.for_target(target)
+    model = model.asked(target, threshold)
     shape = (probabilities, prefix, outputs, keep, columns or {})
     return write(Request(model, dialect, form, source, *shape, where_class, where_leaf, view))

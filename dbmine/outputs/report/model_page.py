@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from dbmine.call import Call
 from dbmine.columns.targets import Target
 from dbmine.columns.types import Column, label
 from dbmine.engines.tables import Rows, Table
-from dbmine.models.evaluation import Outcomes
+from dbmine.models.evaluation import Measured, outcomes_of
 from dbmine.models.fitted import Fitted
 from dbmine.models.methods import EVALUATIONS
+from dbmine.models.outcomes import Outcomes, Scores
 from dbmine.outputs.report import diagrams
 from dbmine.outputs.report.charts import Chart, Dot, bars
 from dbmine.outputs.report.diagrams import Record
@@ -109,7 +111,9 @@ def _measured(
     target = model.about.target
     classifies = target is not None and target.classifies and "prediction" in model.outputs(False)
     if target and classifies and source:
-        yield from _class_cards(Outcomes.of(call, model, target, source), f"on {source.label}")
+        yield from _class_cards(
+            outcomes_of(Measured(call, source, None), model, target), f"on {source.label}"
+        )
     elif target and classifies and nodes and "leaf" in model.outputs(False):
         yield from _class_cards(_leaf_outcomes(call, target, nodes), "on the training rows")
     elif source and {"prediction", "cluster"} & {*model.outputs(False)}:
@@ -122,35 +126,38 @@ def _leaf_outcomes(call: Call, target: Target, nodes: Sequence[Record]) -> Outco
     rows = np.rint(shares * [[leaf["rows"]] for leaf in leaves]).astype(np.int64)
     leaf, actual = np.nonzero(rows)
     columns = {
+        "g": np.zeros(len(leaf), np.int64),
         "actual": np.array(target.labels, object)[actual],
         "predicted": np.array([label(node["prediction"]) for node in leaves], object)[leaf],
         "n": rows[leaf, actual],
         **{f"p{at}": shares[leaf, at] for at in range(len(target.classes))},
     }
-    return Outcomes(
-        call, target, "the tree", Column(target.name, "VARCHAR", True), call.engine.upload(columns)
-    )
+    scores = Scores(call.engine.upload(columns), "the tree", Column(target.name, "VARCHAR", True))
+    return Outcomes(call, target, scores)
 
 
-def _metrics(metrics: Rows, where: str) -> Html:
+def _metrics(metrics: Rows, where: str, positive: str | None = None) -> Html:
     overall = [(metric, value) for metric, of_class, value in metrics.rows if of_class is None]
-    return card(f"Metrics {where}", table(["metric", "value"], overall))
+    sought = None if positive is None else tag("p", f"The positive class is {positive}.")
+    return card(f"Metrics {where}", sought, table(["metric", "value"], overall))
 
 
 def _class_cards(outcomes: Outcomes, where: str) -> Iterator[Html]:
-    yield _metrics(Rows(EVALUATIONS[None], list(outcomes.metrics())), where)
-    yield card(f"Confusion {where}", _confusion(outcomes.confusion()))
+    yield _metrics(Rows(EVALUATIONS[None], outcomes.metrics()[0]), where, outcomes.positive)
+    yield card(f"Confusion {where}", _confusion(outcomes.confusion()[0]))
     curves = {
         "ROC": ("false_positive_rate", "true_positive_rate", outcomes.roc()),
         "Lift": ("decile", "cumulative_lift", outcomes.lift()),
+        "Calibration": ("mean_probability", "rate", outcomes.calibration()),
     }
     for title, (x, y, rows) in curves.items():
-        by_class = groupby(Rows(EVALUATIONS[title.lower()], list(rows)).records(), itemgetter("class"))
+        by_class = groupby(Rows(EVALUATIONS[title.lower()], rows[0]).records(), itemgetter("class"))
         lines = {name: [(point[x], point[y]) for point in points] for name, points in by_class}
+        lines = {outcomes.positive: lines[outcomes.positive]} if outcomes.positive in lines else lines
         yield card(f"{title} {where}", Chart(x.replace("_", " "), y.replace("_", " "), lines).draw())
 
 
-def _confusion(pairs: Sequence[tuple[str, str, int]]) -> Html:
+def _confusion(pairs: Sequence[Sequence[Any]]) -> Html:
     counts = {(actual, predicted): rows for actual, predicted, rows in pairs}
     labels = sorted({name for pair in counts for name in pair})
     if len(labels) > _MOST_CLASSES:
