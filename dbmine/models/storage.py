@@ -9,9 +9,12 @@ import msgspec
 from dbmine.errors import Error
 from dbmine.models.fitted import Fitted
 from dbmine.models.kinds import KINDS
+from dbmine.models.migrations import migrated
 
-FORMAT = 1
+FORMAT = 2
 """Raised whenever an older release could misread a new document."""
+
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError, msgspec.ValidationError)
 
 
 def dumps(model: Fitted, indent: int | None = None) -> str:
@@ -33,8 +36,9 @@ def loads(text: str | bytes, label: str) -> Fitted:
                 f"from a later version of dbmine (this one reads format {FORMAT}). Upgrade dbmine to open it."
             )
         module, kind = KINDS[document["kind"]].split(":")
-        model: Fitted = msgspec.convert(document["model"], getattr(import_module(module), kind))
-    except (ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError) as fault:
+        fields = migrated(document["dbmine_format"], document["kind"], document["model"])
+        model: Fitted = msgspec.convert(fields, getattr(import_module(module), kind))
+    except _DAMAGE as fault:
         raise Error(f"{label} is damaged, or is not a dbmine model: {fault}") from fault
     return model
 

@@ -86,16 +86,19 @@ def note_single_leaf(call: Call, root: Bud, max_depth: int | None, otherwise: st
     )
 
 
-def losses(target: Target, costs: Numbers | None) -> Numbers | None:
+def losses(target: Target) -> Numbers | None:
     """What each mistake costs, class weights included, or None if all cost the same."""
-    decision = replace(target.decision, costs=() if costs is None else tuple(map(tuple, costs.tolist())))
-    return None if decision.plain or len(target.classes) < 2 else decision.losses(len(target.classes))
+    return (
+        None
+        if target.decision.plain or len(target.classes) < 2
+        else target.decision.losses(len(target.classes))
+    )
 
 
-def cost_matrix(target: Target, costs: Mapping[Any, Mapping[Any, float]] | None) -> Numbers | None:
-    """A line for each true class."""
-    if costs is None:
-        return None
+def with_costs(training: Training, costs: Mapping[Any, Mapping[Any, float]] | None) -> Training:
+    """With the option `costs`, by true class and then predicted class, as part of the target's decision."""
+    if costs is None or not (target := training.target):
+        return training
     if not target.classifies:
         raise Error(f'costs needs classes, but {target.name} is taken as a number. Set task to "classify".')
     matrix = 1 - np.eye(len(target.classes))
@@ -111,4 +114,5 @@ def cost_matrix(target: Target, costs: Mapping[Any, Mapping[Any, float]] | None)
     if len(matrix) > 1 and not matrix.any(axis=1).all():
         free = target.labels[int(matrix.any(axis=1).argmin())]
         raise Error(f'costs makes every mistake on "{free}" free. Give one a cost, or filter that class out.')
-    return matrix if len(matrix) > 1 else None
+    decision = replace(target.decision, costs=tuple(map(tuple, matrix.tolist())) if len(matrix) > 1 else ())
+    return replace(training, target=replace(target, decision=decision))

@@ -75,8 +75,6 @@ def rows_by_node(model, table):
 
 
 def shape(model):
-    return [(node.rows, node.default, node.splits and _tests(node)) for node in model.fitted.nodes]
-
-
-def _tests(node):
-    return [(s.column, s.thresholds, s.categories, s.branches, s.missing, s.other) for s in node.splits]
+    tree = model.fitted.tree
+    tests = [[split[:6] for split in splits] for splits in tree.splits_at]
+    return list(zip(tree.rows, tree.default, tests, strict=True))

@@ -14,7 +14,7 @@ def blend(model, row, position=0, weight=1.0):
     if not node.children:
         return {position: weight}
     split = node.splits[0]
-    value = row[model.fitted.about.inputs[split.column].name]
+    value = row[model.fitted.about.inputs[split.feature].name]
     if value is None:
         shares = {child: model.fitted.nodes[child].weight / node.weight for child in node.children}
     elif split.categories is None:
@@ -53,7 +53,7 @@ def test_after_raising_each_leaf_holds_the_rows_that_reach_it(db, seed):
     for row in table.to_pylist():
         for at, weight in blend(model, row).items():
             found[at, row["y"]] += weight
-    leaves = model.fitted.leaves
+    leaves = model.fitted.tree.leaves
     assert found[leaves] == pytest.approx(np.array([model.fitted.nodes[at].classes for at in leaves]))
 
 
@@ -100,7 +100,9 @@ def test_rules_are_simpler_than_paths_and_the_first_met_decides(db):
     bits = "SELECT i % 2 < 1 AS a, i % 4 < 2 AS b, i % 8 < 4 AS c, i % 16 < 8 AS d FROM range(320) r(i)"
     db.sql(f"CREATE TABLE t AS SELECT *, (a AND b) OR (c AND d) AS y FROM ({bits})")
     model = db.c45("t", target="y", ruleset=True)
-    assert model.info["conditions"] <= 8 < sum(model.fitted.depths[at] for at in model.fitted.leaves)
+    assert (
+        model.info["conditions"] <= 8 < sum(model.fitted.tree.depths[at] for at in model.fitted.tree.leaves)
+    )
     assert model.predict("t").filter("prediction <> y").fetchall() == []
     rules = records(model.details("rules"))
     whens = " ".join(f"WHEN {rule['condition_sql']} THEN {rule['rule_number']}" for rule in rules)

@@ -2,6 +2,8 @@
 
 import json
 import math
+from functools import reduce
+from operator import getitem
 
 import pyarrow as pa
 import pytest
@@ -213,12 +215,26 @@ def test_a_very_deep_tree_scores_and_prints(db):
 
 
 @pytest.mark.parametrize(
-    ("field", "value"), [("children", [0, 1]), ("default", 5), ("classes", []), ("splits", [])]
+    ("field", "entries"),
+    [
+        ("parent", [-1, 1]),
+        ("parent", [0]),
+        ("default", [5]),
+        ("value", []),
+        ("cover", [0]),
+        ("splits.node", [1000]),
+        ("splits.feature", [-1]),
+        ("splits.n_keys", [-1]),
+        ("splits.missing", [2]),
+        ("splits.branches", [-1]),
+        ("splits.keys", []),
+    ],
 )
-def test_damaged_nodes_are_refused(db, tmp_path, field, value):
+def test_a_damaged_tree_is_refused(db, tmp_path, field, entries):
     db.cart(random_table(0, 50, 2), target="y", **FULL).save(path := tmp_path / "m.json")
     document = json.loads(path.read_text())
-    document["model"]["nodes"][0][field] = value
+    array = reduce(getitem, field.split("."), document["model"]["tree"])
+    array[: len(entries) or 1] = entries
     path.write_text(json.dumps(document))
     with pytest.raises(Error, match="damaged"):
         db.load_model(path)

@@ -42,7 +42,7 @@ def test_the_rpart_setting_reproduces_rpart(db, name):
 
 def _rule(model, split):
     threshold = float(split.thresholds[0]) if split.thresholds else None
-    return model.fitted.about.inputs[split.column].name, threshold, round(split.agreement, 9)
+    return model.fitted.about.inputs[split.feature].name, threshold, round(split.agreement, 9)
 
 
 def test_the_defaults_do_well_on_adult(db):

@@ -95,7 +95,7 @@ def train(call: Call, source: Table, options: Mapping[str, Any], rule: Id3Rule) 
         input.size - 1 - input.categorical + (input.feature.present < training.count) for input in inputs
     ]
     return Id3(
-        About.of(call, training), finished(root, inputs), empty_leaves=multiway.empty_branches(root, widths)
+        About.of(call, training), *finished(root, inputs), empty_leaves=multiway.empty_branches(root, widths)
     )
 
 

@@ -12,7 +12,7 @@ from dbmine.algorithms.trees import fitting
 from dbmine.algorithms.trees.growing.growth import Bud, Division, Summary
 from dbmine.algorithms.trees.growing.inputs import Input, binned_inputs
 from dbmine.algorithms.trees.models.nodes import finished
-from dbmine.algorithms.trees.models.tree import Tree
+from dbmine.algorithms.trees.models.tree import TreeModel
 from dbmine.algorithms.trees.splits import multiway
 from dbmine.call import Call
 from dbmine.columns.counting.bins import Histogram, note_rough_cuts
@@ -25,7 +25,7 @@ from dbmine.models.fitted import About
 
 
 @dataclass(frozen=True)
-class OneR(Tree):
+class OneR(TreeModel):
     figure_names = ("errors", "error_rate")
 
     def describe(self) -> str:
@@ -34,9 +34,9 @@ class OneR(Tree):
         return f"{super().describe()}\nWrong on {wrong}."
 
     def facts(self) -> dict[str, Any]:
-        root, leaves = self.nodes[0], [self.nodes[at] for at in self.leaves]
+        root, leaves = self.nodes[0], [self.nodes[at] for at in self.tree.leaves]
         errors = sum(leaf.weight - max(leaf.classes) for leaf in leaves)
-        column = self.about.inputs[root.splits[0].column].name if root.splits else None
+        column = self.about.inputs[root.splits[0].feature].name if root.splits else None
         return {**super().facts(), "column": column, "errors": errors, "error_rate": errors / root.weight}
 
 
@@ -66,7 +66,7 @@ def train(call: Call, source: Table, options: Mapping[str, Any], min_bucket: int
         errors = np.array([summary.weight - right[input.feature] for input in inputs])
         _split(root, training, inputs[multiway.first_best(-errors, 1e-10 * summary.weight)], errors)
     fitting.note_single_leaf(call, root, None, "no column does better than the commonest class")
-    return OneR(About.of(call, training), finished(root, inputs))
+    return OneR(About.of(call, training), *finished(root, inputs))
 
 
 def interval_edges(weights: Numbers, min_bucket: int) -> Ints:

@@ -1,1 +1,1 @@
-"""A trained tree: its nodes, its scoring plan, its tables and its printout."""
+"""A single trained tree as a model: its diagnostics, tables and printout."""

@@ -1,112 +1,119 @@
-"""A finished tree's nodes, as they are stored: in the columns' own values."""
+"""What a single tree keeps beside its flat arrays, and a record of each node for those who read it."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import starmap
-from typing import TypeAlias
 
-from dbmine.algorithms.trees.growing.growth import Branching, Bud, Question, Summary
+import numpy as np
+
+from dbmine.algorithms.trees.growing.growth import Bud, Question
 from dbmine.algorithms.trees.growing.inputs import Input
 from dbmine.columns.counting.counts import Numbers
-from dbmine.columns.types import Column, Value
-
-# The records here are never changed. They are not frozen because that triples the cost of making one.
+from dbmine.columns.targets import Target
+from dbmine.columns.types import Value
+from dbmine.models.trees.tree import Split, Splits, Tree
 
 SCORED_SPLITS = 1_000
 """The splits, from the top down, for which every column's score is kept."""
 
 
-Split: TypeAlias = Branching[Value, tuple[Value, ...]]
+@dataclass(frozen=True)
+class Diagnostics:
+    """What training found, for `details`. Scoring needs none of it."""
+
+    variance: tuple[float, ...] = ()
+    """Of a continuous target, shape (n_nodes,)."""
+    complexity: tuple[float, ...] = ()
+    """For CART, the `cp` at which each node would become a leaf, shape (n_nodes,)."""
+    scored: tuple[int, ...] = ()
+    """The nodes that have `candidates`, in order."""
+    candidates: tuple[tuple[tuple[float | None, ...], ...], ...] = ()
+    """Each feature's best split: shape (n_scored, 1 + n_statistics, n_features), with the score first."""
+
+    def check(self, n_nodes: int, n_features: int, n_statistics: int) -> None:
+        shapes = {(len(found), len(line)) for found in self.candidates for line in found}
+        if not (
+            {len(self.variance), len(self.complexity)} <= {0, n_nodes}
+            and len(self.scored) == len(self.candidates)
+            and all(0 <= node < n_nodes for node in self.scored)
+            and all(self.candidates)
+            and shapes <= {(1 + n_statistics, n_features)}
+        ):
+            raise ValueError("the diagnostics do not match the tree")
 
 
 @dataclass(slots=True)
 class Node:
-    """Nodes are listed with each before its children. Outside the model they are numbered from 1."""
+    """Some training rows and what is predicted for them. Outside the model, nodes are numbered from 1."""
 
     rows: int
     weight: float
+    prediction: Value
     classes: tuple[float, ...] = ()
     """The weight of each class."""
-    mean: float = 0.0
+    probability: float = 0.0
+    """Of the predicted class."""
+    probabilities: Sequence[float] = ()
     variance: float = 0.0
     children: tuple[int, ...] = ()
-    """Positions in the list of nodes."""
     splits: tuple[Split, ...] = ()
     """The node's split, then its surrogates."""
-    default: int = 0
-    """The child of the rows that no split decides."""
     gain: float = 0.0
     """The split's score for a unit of weight."""
-    candidates: tuple[float | None, ...] = ()
-    """The same for the best split of each column, where it has one."""
-    complexity: float | None = None
-    """The `cp` at which the node would become a leaf."""
-    figures: tuple[tuple[float | None, ...], ...] = ()
-    """Beside `candidates`, a line for each of the figures that the kind of tree names."""
+
+
+def classified(target: Target, rows: Sequence[int], weight: Sequence[float], classes: Numbers) -> list[Node]:
+    """Leaves with these class weights, of shape (n_leaves, n_classes)."""
+    shares = classes / np.array(weight)[:, None]
+    found = zip(
+        rows, weight, classes.tolist(), target.decide(shares), target.rates(shares).tolist(), strict=True
+    )
+    return [
+        Node(n, total, target.classes[chosen], tuple(weights), rates[chosen], rates)
+        for n, total, weights, chosen, rates in found
+    ]
+
+
+def records(tree: Tree, diagnostics: Diagnostics, target: Target) -> list[Node]:
+    if target.classifies:
+        nodes = classified(target, tree.rows, tree.cover, np.reshape(tree.value, (len(tree), -1)))
+    else:
+        found = zip(tree.rows, tree.cover, tree.value, diagnostics.variance, strict=True)
+        nodes = [Node(n, weight, mean, variance=variance) for n, weight, mean, variance in found]
+    for node, children, splits, gain in zip(nodes, tree.children, tree.splits_at, tree.gain, strict=True):
+        node.children, node.splits, node.gain = children, splits, gain
+    return nodes
 
 
 def finished(
     root: Bud, inputs: Sequence[Input], prices: Mapping[Bud, float] | None = None
-) -> tuple[Node, ...]:
+) -> tuple[Tree, Diagnostics]:
     position = {bud: at for at, bud in enumerate(root.walk())}
-    nodes = {bud: _leaf(bud.summary) for bud in position}
+    parent = {child: at for bud, at in position.items() for child in bud.children}
+    summaries = [bud.summary for bud in position]
     inner = [(bud, bud.division) for bud in position if bud.division]
-    for bud, division in inner:
-        node = nodes[bud]
-        node.children = tuple([position[child] for child in bud.children])
-        node.splits = tuple([_split(question, inputs[question.column]) for question in division.questions])
-        node.default, node.gain = division.default, division.gain / division.weight
-        node.complexity = prices[bud] if prices else None
-    for bud, division in sorted(inner, key=lambda pair: pair[0].depth)[:SCORED_SPLITS]:
-        nodes[bud].candidates = _finite(division.scores / division.weight)
-        nodes[bud].figures = () if division.figures is None else (*map(_finite, division.figures),)
-    return tuple(nodes.values())
-
-
-def check(nodes: Sequence[Node], columns: Sequence[Column], classes: int) -> None:
-    """Refuse stored nodes that do not make a tree over these columns."""
-    children = sorted([child for node in nodes for child in node.children])
-    if not nodes or children != list(range(1, len(nodes))):
-        raise ValueError("the nodes do not make a tree")
-    for position, node in enumerate(nodes):
-        sound = _branches(node, position, columns) if node.children else not (node.splits or node.candidates)
-        if not (sound and len(node.classes) == classes and node.weight > 0):
-            raise ValueError(f"node {position + 1} is not consistent")
-
-
-def _branches(node: Node, position: int, columns: Sequence[Column]) -> bool:
-    width, scored = len(node.children), len(node.candidates)
-    if node.figures and {*map(len, node.figures)} != {scored}:
-        return False
-    for split in node.splits:
-        if not _fits(split, columns, width):
-            return False
-    placed = min(node.children) > position and 0 <= node.default < width
-    return placed and bool(node.splits) and scored <= len(columns)
-
-
-def _fits(split: Split, columns: Sequence[Column], width: int) -> bool:
-    listed = split.categories
-    if not 0 <= split.column < len(columns) or columns[split.column].categorical == (listed is None):
-        return False
-    outcomes = len(split.thresholds) + 1 if listed is None else len(listed)
-    return len(split.branches) == outcomes and _within(split.branches, split.missing, split.other, width)
-
-
-@lru_cache(256)
-def _within(branches: tuple[int, ...], missing: int | None, other: int | None, width: int) -> bool:
-    return all(0 <= child < width for child in (*branches, missing or 0, other or 0))
-
-
-def _leaf(rows: Summary) -> Node:
-    if rows.classes:
-        return Node(rows.rows, float(rows.weight), tuple(map(float, rows.classes)))
-    return Node(
-        rows.rows, float(rows.weight), (), rows.mean, rows.squares / rows.weight if rows.weight else 0.0
+    tree = Tree(
+        tuple(parent.get(bud, -1) for bud in position),
+        tuple(float(summary.weight) for summary in summaries),
+        tuple(float(value) for summary in summaries for value in summary.classes or [summary.mean]),
+        Splits.of((position[bud], _split(q, inputs[q.column])) for bud, d in inner for q in d.questions),
+        tuple(bud.division.gain / bud.division.weight if bud.division else 0.0 for bud in position),
+        tuple(summary.rows for summary in summaries),
+        tuple(bud.division.default if bud.division else 0 for bud in position),
+    )
+    top = sorted(inner, key=lambda pair: pair[0].depth)[:SCORED_SPLITS]
+    top.sort(key=lambda pair: position[pair[0]])
+    return tree, Diagnostics(
+        () if root.summary.classes else tuple(summary.squares / summary.weight for summary in summaries),
+        tuple(prices[bud] if bud.division else 0.0 for bud in position) if prices else (),
+        tuple(position[bud] for bud, _ in top),
+        tuple(
+            (_finite(d.scores / d.weight), *map(_finite, () if d.figures is None else d.figures))
+            for _, d in top
+        ),
     )
 
 
@@ -116,7 +123,7 @@ def _finite(scores: Numbers) -> tuple[float | None, ...]:
 
 def _split(question: Question, input: Input) -> Split:
     listed = question.categories
-    return Branching(
+    return Split(
         question.column,
         question.branches,
         tuple(starmap(input.threshold, question.thresholds)),

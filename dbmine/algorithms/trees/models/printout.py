@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from dbmine.algorithms.trees.models.conditions import branches
 from dbmine.algorithms.trees.models.nodes import Node
+from dbmine.models.trees.conditions import branches
 
 if TYPE_CHECKING:
-    from dbmine.algorithms.trees.models.tree import Tree
+    from dbmine.algorithms.trees.models.tree import TreeModel
 
 _MOST_LINES = 255
 _MOST_CATEGORIES = 6
 _WIDEST = 70
 
 
-def tree_lines(tree: Tree) -> list[str]:
+def tree_lines(tree: TreeModel) -> list[str]:
     """A line for each node, down to the depth at which there would be too many to read."""
     depth, hidden = _readable_depth(tree)
     shown = [("all rows", tree.nodes[0]), *_branches(tree, tree.nodes[0], depth)]
@@ -36,15 +36,15 @@ def amount(value: float, spread: float) -> str:
     return f"{float(f'{value:.{min(max(digits, 4), 15)}g}'):,.15g}"
 
 
-def _outcome(tree: Tree, node: Node) -> tuple[str, str]:
+def _outcome(tree: TreeModel, node: Node) -> tuple[str, str]:
     if not tree.target.classifies:
         return amount(
-            node.mean, tree.nodes[0].variance ** 0.5
+            float(node.prediction), tree.nodes[0].variance ** 0.5
         ), f"± {amount(node.variance**0.5, node.variance**0.5)}"
-    return tree.target.column.show(tree.prediction(node)), f"{tree.probability(node):.0%}"
+    return tree.target.column.show(node.prediction), f"{node.probability:.0%}"
 
 
-def _readable_depth(tree: Tree) -> tuple[int, int]:
+def _readable_depth(tree: TreeModel) -> tuple[int, int]:
     """The depth to print, and how many nodes lie below it."""
     level, depth, shown = [0], 0, 1
     while level := [child for position in level for child in tree.nodes[position].children]:
@@ -54,12 +54,14 @@ def _readable_depth(tree: Tree) -> tuple[int, int]:
     return depth, len(tree.nodes) - shown
 
 
-def _branches(tree: Tree, node: Node, depth: int, indent: str = "") -> Iterator[tuple[str, Node]]:
+def _branches(tree: TreeModel, node: Node, depth: int, indent: str = "") -> Iterator[tuple[str, Node]]:
     for position, condition in zip(
-        node.children[:_MOST_LINES], branches(node) if depth else (), strict=False
+        node.children[:_MOST_LINES],
+        branches(node.splits[0], len(node.children)) if depth and node.splits else (),
+        strict=False,
     ):
         last = position == node.children[-1]
-        text = tree.wording(node.splits[0].column, condition, _MOST_CATEGORIES)
+        text = tree.wording(node.splits[0].feature, condition, _MOST_CATEGORIES)
         more = " ..." if depth == 1 and tree.nodes[position].children else ""
         yield f"{indent}{'└─' if last else '├─'} {text}{more}", tree.nodes[position]
         yield from _branches(tree, tree.nodes[position], depth - 1, indent + ("   " if last else "│  "))

@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-from dbmine.algorithms.trees.models.conditions import Path, branches, leaf_paths
 from dbmine.algorithms.trees.models.nodes import Node
 from dbmine.columns.types import label
 from dbmine.engines.tables import Rows, Schema
+from dbmine.models.trees.conditions import Path, branches, leaf_paths
 
 if TYPE_CHECKING:
-    from dbmine.algorithms.trees.models.tree import Tree
+    from dbmine.algorithms.trees.models.tree import TreeModel
 
 
-def prediction_type(tree: Tree) -> str:
+def prediction_type(tree: TreeModel) -> str:
     return tree.target.type if tree.target.classifies else "DOUBLE"
 
 
-def nodes(tree: Tree) -> Rows:
+def nodes(tree: TreeModel) -> Rows:
     place = {
         "node": "INTEGER",
         "parent": "INTEGER",
@@ -28,23 +28,28 @@ def nodes(tree: Tree) -> Rows:
     }
     split = {"split_column": "VARCHAR", "threshold": "VARCHAR", "gain": "DOUBLE", "complexity": "DOUBLE"}
     conditions = {
-        position: tree.wording(node.splits[0].column, condition)
+        position: tree.wording(node.splits[0].feature, condition)
         for node in tree.nodes
-        for position, condition in zip(node.children, branches(node), strict=True)
+        if node.splits
+        for position, condition in zip(
+            node.children, branches(node.splits[0], len(node.children)), strict=True
+        )
     }
     lines = [
-        (at + 1, None if parent is None else parent + 1, depth, conditions.get(at), not node.children)
-        + (*outcome(tree, node), *_split(tree, node))
-        for at, (node, parent, depth) in enumerate(zip(tree.nodes, tree.parents, tree.depths, strict=True))
+        (at + 1, None if parent < 0 else parent + 1, depth, conditions.get(at), not node.children)
+        + (*outcome(tree, node), *_split(tree, at))
+        for at, (node, parent, depth) in enumerate(
+            zip(tree.nodes, tree.tree.parent, tree.tree.depths, strict=True)
+        )
     ]
     return Rows({**place, **_outcome_schema(tree), **split}, lines)
 
 
-def rules(tree: Tree) -> Rows:
+def rules(tree: TreeModel) -> Rows:
     lines = []
-    for position, path in leaf_paths(tree.nodes):
+    for position, path in leaf_paths(tree.tree):
         node, condition = tree.nodes[position], path_text(tree, path)
-        rule = f"IF {condition} THEN {tree.target.name} = {tree.target.column.show(tree.prediction(node))}"
+        rule = f"IF {condition} THEN {tree.target.name} = {tree.target.column.show(node.prediction)}"
         support = node.weight / tree.nodes[0].weight
         lines.append(
             (position + 1, rule, condition, *outcome(tree, node), support, _rule_sql(tree, position, path))
@@ -52,25 +57,25 @@ def rules(tree: Tree) -> Rows:
     return Rows(rules_schema(tree, "leaf"), lines)
 
 
-def rules_schema(tree: Tree, number: str) -> Schema:
+def rules_schema(tree: TreeModel, number: str) -> Schema:
     start = {number: "INTEGER", "rule": "VARCHAR", "condition": "VARCHAR"}
     return {**start, **_outcome_schema(tree), "support": "DOUBLE", "condition_sql": "VARCHAR"}
 
 
-def path_text(tree: Tree, path: Path) -> str:
+def path_text(tree: TreeModel, path: Path) -> str:
     terms = [tree.wording(*term) for term in path.items()]
     return " AND ".join(f"({t})" if t.endswith(" or NULL") and len(terms) > 1 else t for t in terms) or "TRUE"
 
 
-def importance(tree: Tree) -> Rows:
+def importance(tree: TreeModel) -> Rows:
     """Each column's share of all the gain. A surrogate earns a split's gain times its adjusted agreement."""
     gains, uses = (
         [0.0] * len(tree.about.inputs),
-        Counter(node.splits[0].column for node in tree.nodes if node.splits),
+        Counter(node.splits[0].feature for node in tree.nodes if node.splits),
     )
     for node in tree.nodes:
         for split in node.splits:
-            gains[split.column] += max(node.gain, 0) * node.weight * split.adjusted_agreement
+            gains[split.feature] += max(node.gain, 0) * node.weight * split.adjusted_agreement
     total = sum(gains) or 1.0
     lines = [
         (column.name, gains[at] / total, gains[at], uses[at]) for at, column in enumerate(tree.about.inputs)
@@ -79,18 +84,18 @@ def importance(tree: Tree) -> Rows:
     return Rows(schema, sorted(lines, key=lambda line: -line[1]))
 
 
-def candidates(tree: Tree) -> Rows:
+def candidates(tree: TreeModel) -> Rows:
     lines = [
-        (position + 1, tree.about.inputs[column].name, score, column == node.splits[0].column)
-        + tuple(line[column] for line in node.figures)
-        for position, node in enumerate(tree.nodes)
-        for column, score in enumerate(node.candidates)
+        (position + 1, tree.about.inputs[column].name, score, column == split.feature, *statistics)
+        for position, found in zip(tree.diagnostics.scored, tree.diagnostics.candidates, strict=True)
+        for split in tree.tree.splits_at[position][:1]
+        for column, (score, *statistics) in enumerate(zip(*found, strict=True))
     ]
     schema = {"node": "INTEGER", "column_name": "VARCHAR", "score": "DOUBLE", "chosen": "BOOLEAN"}
     return Rows(schema | dict.fromkeys(tree.figure_names, "DOUBLE"), lines)
 
 
-def _outcome_schema(tree: Tree) -> Schema:
+def _outcome_schema(tree: TreeModel) -> Schema:
     spread = (
         {"probability": "DOUBLE", "class_weights": "DOUBLE[]"}
         if tree.target.classifies
@@ -99,36 +104,35 @@ def _outcome_schema(tree: Tree) -> Schema:
     return {"rows": "BIGINT", "weight": "DOUBLE", "prediction": prediction_type(tree), **spread}
 
 
-def outcome(tree: Tree, node: Node) -> tuple[Any, ...]:
-    spread = (tree.probability(node), node.classes) if tree.target.classifies else (node.variance,)
-    return node.rows, node.weight, tree.prediction(node), *spread
+def outcome(tree: TreeModel, node: Node) -> tuple[Any, ...]:
+    spread = (node.probability, node.classes) if tree.target.classifies else (node.variance,)
+    return node.rows, node.weight, node.prediction, *spread
 
 
-def _split(tree: Tree, node: Node) -> tuple[Any, ...]:
-    if not node.splits:
+def _split(tree: TreeModel, position: int) -> tuple[Any, ...]:
+    if not (node := tree.nodes[position]).splits:
         return None, None, None, None
     split = node.splits[0]
     return (
-        tree.about.inputs[split.column].name,
+        tree.about.inputs[split.feature].name,
         ", ".join(map(label, split.thresholds)) or None,
         node.gain,
-        node.complexity,
+        tree.diagnostics.complexity[position] if tree.diagnostics.complexity else None,
     )
 
 
-def _rule_sql(tree: Tree, position: int, path: Path) -> str:
+def _rule_sql(tree: TreeModel, position: int, path: Path) -> str:
     """A DuckDB condition that is true for exactly the rows that reach a leaf."""
-    from dbmine.algorithms.trees.models.scoring import reaches, satisfies_all
     from dbmine.models.plans.nodes import all_of
     from dbmine.models.plans.spelling import Spelling
+    from dbmine.models.trees.scoring import column_tests, reaches, satisfies_all
 
-    spell, columns, steps = Spelling(), tree.about.inputs, []
-    while (parent := tree.parents[position]) is not None:
-        steps.append((tree.nodes[parent], position))
-        position = parent
-    if tree.blends or all(node.splits[0].missing is not None for node, _ in steps):
+    spell, columns, flat, steps = Spelling(), tree.about.inputs, tree.tree, []
+    while position:
+        steps.append(position)
+        position = flat.parent[position]
+    if tree.blends or all(flat.splits_at[flat.parent[at]][0].missing is not None for at in steps):
         return spell.text_of(all_of(satisfies_all(spell, columns, path)))
     # Where surrogates or the majority decide, a row's way depends on other columns, and bounds do not merge.
-    return spell.text_of(
-        all_of([reaches(spell, columns, node, node.children.index(at)) for node, at in reversed(steps)])
-    )
+    test = column_tests(spell, columns)
+    return spell.text_of(all_of([reaches(flat, test, at) for at in reversed(steps)]))

@@ -11,7 +11,7 @@ import numpy as np
 from dbmine.algorithms.trees.growing.grower import Level
 from dbmine.algorithms.trees.growing.growth import Branching, Bud, Gap, Question
 from dbmine.algorithms.trees.growing.inputs import Input
-from dbmine.algorithms.trees.models.tree import Tree
+from dbmine.algorithms.trees.models.tree import TreeModel
 from dbmine.columns.counting.bins import x_log_x
 from dbmine.columns.counting.codes import Ints
 from dbmine.columns.counting.counts import Counts, Numbers, Tally
@@ -20,7 +20,7 @@ _LN2 = float(np.log(2))
 
 
 @dataclass(frozen=True)
-class Bushy(Tree):
+class Bushy(TreeModel):
     """A tree whose splits, on paper, have a branch even for the values that do not reach them."""
 
     empty_leaves: int = 0
@@ -28,7 +28,11 @@ class Bushy(Tree):
 
     def facts(self) -> dict[str, Any]:
         empty = self.empty_leaves
-        sizes = {"leaves": len(self.leaves) + empty, "size": len(self.nodes) + empty, "empty_leaves": empty}
+        sizes = {
+            "leaves": len(self.tree.leaves) + empty,
+            "size": len(self.tree) + empty,
+            "empty_leaves": empty,
+        }
         return super().facts() | sizes
 
 

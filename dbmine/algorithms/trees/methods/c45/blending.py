@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from dbmine.algorithms.trees.models.conditions import Condition, branches
 from dbmine.algorithms.trees.models.nodes import Node
-from dbmine.algorithms.trees.models.scoring import satisfies
 from dbmine.columns.types import Column
 from dbmine.models.plans import nodes as sql
 from dbmine.models.plans.nodes import Node as Expression
 from dbmine.models.plans.plan import Plan
 from dbmine.models.plans.spelling import Spelling
+from dbmine.models.trees.conditions import Condition, branches
+from dbmine.models.trees.scoring import satisfies
 
 Below = Callable[[int], Expression]
 Combine = Callable[[int, Below], Expression]
@@ -55,7 +55,7 @@ class Blend:
         self._spell, self._nodes = spell, nodes
         self._number = cache(sql.double)
         self._forks = {
-            at: self._fork(node, columns[node.splits[0].column])
+            at: self._fork(node, columns[node.splits[0].feature])
             for at, node in enumerate(nodes)
             if node.children
         }
@@ -147,7 +147,7 @@ class Blend:
                 self._nodes[at].weight / node.weight,
                 satisfies(self._spell, column, each),
             )
-            for at, each in zip(node.children, branches(node), strict=True)
+            for at, each in zip(node.children, branches(node.splits[0], len(node.children)), strict=True)
         ]
         subtrees = [
             (

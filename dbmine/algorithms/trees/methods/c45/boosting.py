@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from dbmine.algorithms.trees.methods.c45.model import C45
 from dbmine.algorithms.trees.methods.c45.rule_list import Rule, RuleList
-from dbmine.algorithms.trees.models.nodes import Node
+from dbmine.algorithms.trees.models.nodes import Diagnostics
 from dbmine.engines.tables import Rows
 from dbmine.models.fitted import Fitted
+from dbmine.models.trees.tree import Tree
 
 if TYPE_CHECKING:
     from dbmine.models.plans.plan import Plan
@@ -26,14 +27,14 @@ class Trial:
     vote: float
     error: float
     """On the rows as they were weighted for it."""
-    nodes: tuple[Node, ...]
+    tree: Tree
+    diagnostics: Diagnostics
     rules: tuple[Rule, ...] = ()
 
 
 @dataclass(frozen=True)
 class Boosted(Fitted):
     trials: tuple[Trial, ...]
-    costs: tuple[tuple[float, ...], ...] = ()
 
     def __post_init__(self) -> None:
         if not self.members or not all(trial.vote > 0 for trial in self.trials):
@@ -42,9 +43,9 @@ class Boosted(Fitted):
     @cached_property
     def members(self) -> list[C45]:
         return [
-            RuleList(self.about, t.nodes, self.costs, rules=t.rules)
+            RuleList(self.about, t.tree, t.diagnostics, rules=t.rules)
             if t.rules
-            else C45(self.about, t.nodes, self.costs)
+            else C45(self.about, t.tree, t.diagnostics)
             for t in self.trials
         ]
 
@@ -69,7 +70,7 @@ class Boosted(Fitted):
         return "\n".join([heading, *lines, "The first trial:", self.members[0].describe()])
 
     def facts(self) -> dict[str, Any]:
-        return {"trials": len(self.trials), "leaves": sum(len(member.leaves) for member in self.members)}
+        return {"trials": len(self.trials), "leaves": sum(len(member.tree.leaves) for member in self.members)}
 
     def tables(self) -> dict[str, Callable[[], Rows]]:
         stacked = {part: partial(self._stacked, part) for part in ("nodes", "rules", "candidates")}
@@ -77,7 +78,7 @@ class Boosted(Fitted):
 
     def _trials(self) -> Rows:
         lines = [
-            (number, len(trial.rules or member.leaves), trial.error, trial.vote)
+            (number, len(trial.rules or member.tree.leaves), trial.error, trial.vote)
             for number, (trial, member) in enumerate(zip(self.trials, self.members, strict=True), 1)
         ]
         return Rows({"trial": "INTEGER", "size": "INTEGER", "error": "DOUBLE", "vote": "DOUBLE"}, lines)
@@ -91,7 +92,7 @@ class Boosted(Fitted):
                 lines.append(
                     (*(v + before if k in _NUMBERED and v else v for k, v in record.items()), number)
                 )
-            before += len(member.nodes)
+            before += len(member.tree)
         return Rows({**table.schema, "trial": "INTEGER"}, lines)
 
     def _importance(self) -> Rows:

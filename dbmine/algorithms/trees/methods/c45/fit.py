@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,9 +14,10 @@ from dbmine.algorithms.trees.growing.inputs import Input, cut_between
 from dbmine.algorithms.trees.methods.c45 import pruning
 from dbmine.algorithms.trees.methods.c45.raising import Raising
 from dbmine.algorithms.trees.methods.c45.rule import C45Rule
-from dbmine.algorithms.trees.models.nodes import Node, finished
+from dbmine.algorithms.trees.models.nodes import Diagnostics, finished
 from dbmine.columns.counting.codes import Ints, doubles, halfway, sort_keys
 from dbmine.columns.counting.counts import Numbers
+from dbmine.models.trees.tree import Tree
 
 
 def fit(
@@ -36,26 +38,27 @@ def fit(
     return root
 
 
-def blended_nodes(root: Bud, inputs: Sequence[Input], factors: Numbers | None) -> tuple[Node, ...]:
+def blended_nodes(root: Bud, inputs: Sequence[Input], factors: Numbers | None) -> tuple[Tree, Diagnostics]:
     """The nodes as they are stored, without the `factors` by which costs weighed the classes."""
     for bud in root.walk():
         for below in bud.children:  # a raised branch has moved up
             below.depth = bud.depth + 1
-    nodes = finished(root, inputs)
-    rows = {0: float(nodes[0].rows)}
-    for position, node in enumerate(nodes):
-        children = [nodes[at] for at in node.children]
+    rows = {root: float(root.summary.rows)}
+    for bud in root.walk():
         # Fractions of a row were counted as whole ones.
-        whole = sum(child.rows for child in children) == rows[position]
-        for at, child in zip(node.children, children, strict=True):
-            rows[at] = child.rows if whole else rows[position] * child.weight / node.weight
-        node.rows = round(round(rows[position], 6))
-        if factors is not None:
-            node.classes = tuple((node.classes / factors).tolist())
-            node.weight = sum(node.classes)
-        for split in node.splits:
-            split.missing = split.other = None
-    return nodes
+        whole = sum(child.summary.rows for child in bud.children) == rows[bud]
+        for child in bud.children:
+            rows[child] = (
+                child.summary.rows if whole else rows[bud] * child.summary.weight / bud.summary.weight
+            )
+        for question in bud.division.questions if bud.division else ():
+            question.missing = question.other = None
+    tree, diagnostics = finished(root, inputs)
+    tree = replace(tree, rows=tuple(round(round(rows[bud], 6)) for bud in root.walk()))
+    if factors is not None:
+        classes = np.reshape(tree.value, (len(tree), -1)) / factors
+        tree = replace(tree, cover=tuple(classes.sum(axis=1).tolist()), value=tuple(classes.ravel().tolist()))
+    return tree, diagnostics
 
 
 def _lower_thresholds(data: Dataset, inputs: Sequence[Input], root: Bud) -> None:

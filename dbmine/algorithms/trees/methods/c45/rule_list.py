@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from dbmine.algorithms.trees.methods.c45.model import C45
 from dbmine.algorithms.trees.models import tables
-from dbmine.algorithms.trees.models.conditions import Condition, Path
-from dbmine.algorithms.trees.models.nodes import Node
+from dbmine.algorithms.trees.models.nodes import Node, classified
 from dbmine.columns.types import Value
 from dbmine.engines.tables import Rows
 from dbmine.models.fitted import Fitted, probability_columns
+from dbmine.models.trees.conditions import Condition, Path
 
 if TYPE_CHECKING:
     from dbmine.models.plans.nodes import Node as Expression
@@ -34,9 +36,17 @@ class Term:
 
 
 @dataclass(frozen=True)
+class Outcome:
+    rows: int
+    weight: float
+    classes: tuple[float, ...]
+    """The weight of each class."""
+
+
+@dataclass(frozen=True)
 class Rule:
     terms: tuple[Term, ...]
-    outcome: Node
+    outcome: Outcome
     """The training rows that meet this rule and none before it."""
 
     @property
@@ -51,7 +61,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class RuleList(C45):
-    """The `nodes` are those of the tree that the rules came from. The last rule has no terms."""
+    """The `tree` is the one that the rules came from. The last rule has no terms."""
 
     rules: tuple[Rule, ...] = ()
 
@@ -65,17 +75,24 @@ class RuleList(C45):
         if not all(term.column in columns for rule in self.rules for term in rule.terms):
             raise ValueError("the rules do not match the columns")
 
+    @cached_property
+    def outcomes(self) -> list[Node]:
+        """What each rule predicts."""
+        met = [rule.outcome for rule in self.rules]
+        classes = np.array([each.classes for each in met])
+        return classified(self.target, [each.rows for each in met], [each.weight for each in met], classes)
+
     def outputs(self, probabilities: bool) -> list[str]:
         return [*Fitted.outputs(self, probabilities), "rule_number"]
 
     def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
         from dbmine.models.plans.plan import Plan
 
-        plan, outcomes = Plan(), [rule.outcome for rule in self.rules]
+        plan, outcomes = Plan(), self.outcomes
         look_up = partial(spell.lookup, self._first_met(plan, spell))
         plan.outputs = {
-            "prediction": look_up([*map(self.prediction, outcomes)], self.target.type),
-            "probability": look_up([*map(self.probability, outcomes)], "DOUBLE"),
+            "prediction": look_up([each.prediction for each in outcomes], self.target.type),
+            "probability": look_up([each.probability for each in outcomes], "DOUBLE"),
             "rule_number": look_up([*range(1, len(outcomes) + 1)], "INTEGER"),
             **dict(zip(probability_columns(self.target), self._shares(look_up), strict=True)),
         }
@@ -86,9 +103,8 @@ class RuleList(C45):
 
     def describe(self) -> str:
         lines = [
-            f"{number:>3}. {self._text(rule)}   "
-            f"({rule.outcome.rows:,} rows, {self.probability(rule.outcome):.0%})"
-            for number, rule in enumerate(self.rules, 1)
+            f"{number:>3}. {self._text(rule, outcome)}   ({outcome.rows:,} rows, {outcome.probability:.0%})"
+            for number, (rule, outcome) in enumerate(zip(self.rules, self.outcomes, strict=True), 1)
         ]
         if (hidden := len(lines) - _MOST_LINES) > 0:
             lines[_MOST_LINES - 1 : -1] = [f'{hidden:,} more rules are not shown: see the table "rules".']
@@ -112,30 +128,33 @@ class RuleList(C45):
 
     def _shares(self, look_up: Callable[[Sequence[Value], str], Expression]) -> list[Expression]:
         labels = range(len(self.target.classes))
-        return [
-            look_up([self.probability(rule.outcome, at) for rule in self.rules], "DOUBLE") for at in labels
-        ]
+        return [look_up([each.probabilities[at] for each in self.outcomes], "DOUBLE") for at in labels]
 
     def _test(self, spell: Spelling, rule: Rule) -> Expression:
-        from dbmine.algorithms.trees.models.scoring import satisfies_all
         from dbmine.models.plans.nodes import all_of
+        from dbmine.models.trees.scoring import satisfies_all
 
         return all_of(satisfies_all(spell, self.about.inputs, rule.path))
 
-    def _text(self, rule: Rule) -> str:
+    def _text(self, rule: Rule, outcome: Node) -> str:
         start = f"IF {tables.path_text(self, rule.path)} THEN" if rule.terms else "OTHERWISE"
-        return f"{start} {self.target.name} = {self.target.column.show(self.prediction(rule.outcome))}"
+        return f"{start} {self.target.name} = {self.target.column.show(outcome.prediction)}"
 
     def _table(self) -> Rows:
         from dbmine.models.plans.spelling import Spelling
 
-        spell, weight = Spelling(), self.nodes[0].weight
+        spell, weight = Spelling(), self.tree.cover[0]
         lines = [
-            (number, self._text(rule), tables.path_text(self, rule.path), *tables.outcome(self, rule.outcome))
+            (
+                number,
+                self._text(rule, outcome),
+                tables.path_text(self, rule.path),
+                *tables.outcome(self, outcome),
+            )
             + (
-                rule.outcome.weight / weight if rule.outcome.rows else 0.0,
+                outcome.weight / weight if outcome.rows else 0.0,
                 spell.text_of(self._test(spell, rule)),
             )
-            for number, rule in enumerate(self.rules, 1)
+            for number, (rule, outcome) in enumerate(zip(self.rules, self.outcomes, strict=True), 1)
         ]
         return Rows(tables.rules_schema(self, "rule_number"), lines)

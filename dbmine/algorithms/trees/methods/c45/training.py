@@ -19,9 +19,8 @@ from dbmine.algorithms.trees.methods.c45.fit import blended_nodes, fit
 from dbmine.algorithms.trees.methods.c45.model import C45
 from dbmine.algorithms.trees.methods.c45.pruning import Pessimist
 from dbmine.algorithms.trees.methods.c45.rule import C45Rule
-from dbmine.algorithms.trees.methods.c45.rule_list import Rule, RuleList
+from dbmine.algorithms.trees.methods.c45.rule_list import Outcome, Rule, RuleList
 from dbmine.algorithms.trees.methods.c45.simplifying import Simplifier
-from dbmine.algorithms.trees.models.nodes import Node
 from dbmine.algorithms.trees.splits.multiway import empty_branches
 from dbmine.call import Call
 from dbmine.columns.counting.counts import Measure, Numbers, totals
@@ -57,18 +56,15 @@ def train(
     settings: Settings,
     costs: Mapping[Any, Mapping[Any, float]] | None,
 ) -> Fitted:
-    training = fitting.prepare_classes(call, source, options)
+    training = fitting.with_costs(fitting.prepare_classes(call, source, options), costs)
     assert training.target
-    matrix, inputs = fitting.cost_matrix(training.target, costs), choose_inputs(training, None)
-    losses = fitting.losses(training.target, matrix)
+    inputs = choose_inputs(training, None)
+    losses = fitting.losses(training.target)
     training, factors = fitting.weights_as_rows(call, training), None
     if losses is not None:
         training, factors = _weighted_by_costs(training, losses)
     with call.progress("levels") as on_level:
-        stored = () if matrix is None else tuple(map(tuple, matrix.tolist()))
-        learner = _Learner(
-            call, settings, inputs, _widths(source, training, inputs), stored, factors, on_level
-        )
+        learner = _Learner(call, settings, inputs, _widths(source, training, inputs), factors, on_level)
         return learner.one(training, first=True) if settings.trials == 1 else _boost(call, learner, training)
 
 
@@ -78,7 +74,6 @@ class _Learner:
     settings: Settings
     inputs: Sequence[Input]
     widths: Sequence[int]
-    costs: tuple[tuple[float, ...], ...]
     factors: Numbers | None
     on_level: Callable[[], object]
 
@@ -96,12 +91,12 @@ class _Learner:
             why = "no split with enough rows in two branches is expected to make fewer errors"
             fitting.note_single_leaf(self.call, root, settings.max_depth, why)
         nodes = blended_nodes(root, inputs, self.factors)
-        tree = C45(About.of(self.call, training), nodes, self.costs, empty_branches(root, self.widths))
+        tree = C45(About.of(self.call, training), *nodes, empty_branches(root, self.widths))
         return self._as_rules(training, root, tree) if settings.ruleset else tree
 
     def after(self, first: C45) -> _Learner:
         """For the later trees of boosting, which would chase noise with leaves finer than the first's."""
-        mean_leaf = int(first.nodes[0].weight / max(len(first.leaves), 10) + 1e-6)
+        mean_leaf = int(first.nodes[0].weight / max(len(first.tree.leaves), 10) + 1e-6)
         least = max(self.settings.min_samples_leaf, mean_leaf)
         return replace(self, settings=replace(self.settings, min_samples_leaf=least))
 
@@ -113,9 +108,9 @@ class _Learner:
             )
         rows, whole = sampled(training, self.inputs, size), tree.nodes[0]
         drafts = [*Simplifier(rows, Pessimist(self.settings.confidence)).rules(root), ()]
-        unmet = Node(0, whole.weight, whole.classes)
+        unmet = Outcome(0, whole.weight, whole.classes)
         listed = RuleList(
-            tree.about, tree.nodes, tree.costs, tree.empty_leaves, tuple(Rule(d, unmet) for d in drafts)
+            tree.about, tree.tree, tree.diagnostics, tree.empty_leaves, tuple(Rule(d, unmet) for d in drafts)
         )
         measure = Measure(len(whole.classes), name("y"), weight=name("w"))
         met = totals(
@@ -127,7 +122,7 @@ class _Learner:
         )
         classes = met.sums.T / (1 if self.factors is None else self.factors)
         outcomes = [
-            Node(n, sum(line), tuple(line)) if n else unmet
+            Outcome(n, sum(line), tuple(line)) if n else unmet
             for n, line in zip(met.rows.tolist(), classes.tolist(), strict=True)
         ]
         return replace(listed, rules=tuple(map(Rule, drafts, outcomes[1:])))
@@ -143,7 +138,9 @@ def _boost(call: Call, learner: _Learner, training: Training) -> Fitted:
         rivals, least = len(first.target.classes) - 1, (right + wrong) / (2 * training.count)
         if useful := (odds := (rivals * right / max(wrong, least)) ** _STEP) > 1 + 1e-6:
             rules = model.rules if isinstance(model, RuleList) else ()
-            trials.append(Trial(math.log(odds), wrong / (right + wrong), model.nodes, rules))
+            trials.append(
+                Trial(math.log(odds), wrong / (right + wrong), model.tree, model.diagnostics, rules)
+            )
         if not useful or not wrong or len(trials) == wanted:
             break
         scale = (right + wrong) / (right + wrong * odds)
@@ -155,7 +152,7 @@ def _boost(call: Call, learner: _Learner, training: Training) -> Fitted:
     if len(trials) < wanted:
         why = "did no better than chance" if wrong else "made no mistake"
         call.note(f"Boosting stopped with {plural(max(len(trials), 1), 'tree')}: the last one grown {why}.")
-    return Boosted(first.about, tuple(trials), first.costs) if len(trials) > 1 else first
+    return Boosted(first.about, tuple(trials)) if len(trials) > 1 else first
 
 
 def _marked(training: Training, model: C45) -> Sql:

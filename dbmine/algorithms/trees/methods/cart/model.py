@@ -8,14 +8,14 @@ from functools import partial
 from typing import Any
 
 from dbmine.algorithms.trees.methods.cart.pruning import Subtree
-from dbmine.algorithms.trees.models.conditions import branch
-from dbmine.algorithms.trees.models.tree import Tree
+from dbmine.algorithms.trees.models.tree import TreeModel
 from dbmine.engines.tables import Rows
 from dbmine.errors import plural
+from dbmine.models.trees.conditions import branch
 
 
 @dataclass(frozen=True)
-class Cart(Tree):
+class Cart(TreeModel):
     """A tree with the sequence of subtrees from which it was chosen."""
 
     subtrees: tuple[Subtree, ...] = ()
@@ -27,7 +27,7 @@ class Cart(Tree):
         if self.pruned_by == "none" or len(self.subtrees) < 2:
             return super().describe()
         grown = plural(self.subtrees[-1].splits + 1, "leaf", "leaves")
-        return f"{super().describe()}\nKept {len(self.leaves):,} of {grown}, judged by {self.pruned_by}."
+        return f"{super().describe()}\nKept {len(self.tree.leaves):,} of {grown}, judged by {self.pruned_by}."
 
     def facts(self) -> dict[str, Any]:
         return {**super().facts(), "cp": self.cp, "pruned_by": self.pruned_by}
@@ -37,10 +37,10 @@ class Cart(Tree):
         return {**super().tables(), **own}
 
 
-def _surrogates(tree: Tree) -> Rows:
+def _surrogates(tree: TreeModel) -> Rows:
     lines = [
-        (position + 1, rank, tree.about.inputs[split.column].name)
-        + tuple(tree.wording(split.column, branch(split, child)) for child in (0, 1))
+        (position + 1, rank, tree.about.inputs[split.feature].name)
+        + tuple(tree.wording(split.feature, branch(split, child)) for child in (0, 1))
         + (split.agreement, split.adjusted_agreement)
         for position, node in enumerate(tree.nodes)
         for rank, split in enumerate(node.splits[1:], 1)
@@ -51,7 +51,7 @@ def _surrogates(tree: Tree) -> Rows:
 
 
 def _pruning(tree: Cart) -> Rows:
-    kept = len(tree.leaves) - 1
+    kept = len(tree.tree.leaves) - 1
     lines = [
         (t.cp, t.splits, t.splits + 1, t.risk, t.validation_risk, t.validation_se, t.splits == kept)
         for t in tree.subtrees

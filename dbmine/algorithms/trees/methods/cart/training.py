@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dbmine.algorithms.trees.fitting import cost_matrix, losses, memory_eased
+from dbmine.algorithms.trees.fitting import losses, memory_eased, with_costs
 from dbmine.algorithms.trees.growing.inputs import choose_inputs
 from dbmine.algorithms.trees.methods.cart.fit import Fit, fit
 from dbmine.algorithms.trees.methods.cart.model import Cart
@@ -70,12 +70,12 @@ def train(
     )
     if surrogates is not None:
         training = _without_empty_rows(call, training)
+    training = with_costs(training, costs)
     target = training.target
     assert target
     score = (Gini() if criterion == "gini" else Entropy()) if target.classifies else SquaredError()
-    matrix = cost_matrix(target, costs)
     # A tree that is judged by its probabilities is the same whatever is later decided from them.
-    risk = Risk(score, pruning.on_error, losses(target, matrix) if pruning.on_error else None)
+    risk = Risk(score, pruning.on_error, losses(target) if pruning.on_error else None)
     rule = limits.rule(training.count, risk, surrogates)
     validation = plan_validation(call, source, training, pruning, options)
     inputs = choose_inputs(training, limits.max_bins)
@@ -85,8 +85,7 @@ def train(
         call.note(f"The tree is a single leaf: {_why_no_split(found, rule)}.")
     return Cart(
         About.of(call, training),
-        finished(found.root, inputs, found.prices),
-        () if matrix is None else tuple(map(tuple, matrix.tolist())),
+        *finished(found.root, inputs, found.prices),
         tuple(found.subtrees),
         found.chosen.cp,
         validation.description,

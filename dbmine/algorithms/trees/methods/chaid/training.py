@@ -14,7 +14,7 @@ from dbmine.algorithms.trees.growing.datasets import Part, encoded
 from dbmine.algorithms.trees.growing.inputs import Input, binned_inputs
 from dbmine.algorithms.trees.methods.chaid.rule import FIGURES, ChaidRule
 from dbmine.algorithms.trees.models.nodes import finished
-from dbmine.algorithms.trees.models.tree import Tree
+from dbmine.algorithms.trees.models.tree import TreeModel
 from dbmine.call import Call
 from dbmine.columns.counting.bins import quantile_edges
 from dbmine.columns.counting.codes import Categories, Ints
@@ -28,7 +28,7 @@ _INTERVALS = 10
 
 
 @dataclass(frozen=True)
-class Chaid(Tree):
+class Chaid(TreeModel):
     figure_names = FIGURES
 
 
@@ -65,7 +65,7 @@ def train(call: Call, source: Table, options: Mapping[str, Any], settings: Setti
         f"no column is significant at alpha_split ({settings.alpha_split:g}) with enough rows in each branch"
     )
     fitting.note_single_leaf(call, root, settings.max_depth, why)
-    return Chaid(About.of(call, training), finished(root, inputs))
+    return Chaid(About.of(call, training), *finished(root, inputs))
 
 
 def _ranks(input: Input) -> Ints:

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import TypeAlias
 
 from sqlglot import exp
 
-from dbmine.algorithms.trees.models.conditions import Condition, Path, branch, branches
-from dbmine.algorithms.trees.models.nodes import Node, Split
 from dbmine.columns.types import Column, Value
 from dbmine.models.plans import nodes as sql
 from dbmine.models.plans.nodes import Node as Expression
 from dbmine.models.plans.plan import Plan
 from dbmine.models.plans.spelling import Spelling
+from dbmine.models.trees.conditions import Condition, Path, branch, branches
+from dbmine.models.trees.tree import Split, Tree
 
 _MANY_SPLITS = 6
+
+Test: TypeAlias = Callable[[int, Condition], Expression]
+"""Gives an expression that is true exactly where a feature meets a condition."""
 
 
 @dataclass(slots=True)
@@ -48,18 +52,19 @@ class CategoryBits:
     bits: dict[Value, int]
 
     def test(self, spell: Spelling, column: Column, condition: Condition) -> Expression:
+        """For a condition that lists all the categories that meet it."""
         mask = sql.integer(sum(self.bits[value] for value in condition.among or ()))
         listed = sql.compare(exp.GT, exp.BitwiseAnd(this=self.staged, expression=mask), sql.integer(0))
         return sql.any_of([listed, *([spell.missing(column)] if condition.missing else [])])
 
 
 def stage_categories(
-    plan: Plan, spell: Spelling, columns: Sequence[Column], nodes: Sequence[Node]
+    plan: Plan, spell: Spelling, columns: Sequence[Column], trees: Iterable[Tree]
 ) -> dict[int, CategoryBits]:
     """For the columns that split often enough to repay it, and whose categories fit in a BIGINT."""
     splits: dict[int, list[tuple[Value, ...]]] = defaultdict(list)
-    for split in (node.splits[0] for node in nodes if len(node.splits) == 1):
-        splits[split.column] += [split.categories] if split.categories else []
+    for split in (own[0] for tree in trees for own in tree.splits_at if len(own) == 1):
+        splits[split.feature] += [split.categories] if split.categories else []
     found = {}
     for column, lists in splits.items():
         values = dict.fromkeys(value for listed in lists for value in listed)
@@ -70,64 +75,56 @@ def stage_categories(
     return found
 
 
-def leaf_case(
-    spell: Spelling,
-    columns: Sequence[Column],
-    nodes: Sequence[Node],
-    result: Callable[[int], Expression],
-    staged: Mapping[int, CategoryBits] | None = None,
-) -> Expression:
-    """The `result` for the position of the leaf that a row reaches."""
+def column_tests(
+    spell: Spelling, columns: Sequence[Column], staged: Mapping[int, CategoryBits] | None = None
+) -> Test:
+    """Tests that read each feature from its column, or from what `stage_categories` made of it."""
 
-    known: dict[Hashable, dict[int, Expression]] = {}  # a bushy tree asks a few questions again and again
+    @cache  # bushy trees and ensembles ask a few questions again and again
+    def test(feature: int, condition: Condition) -> Expression:
+        bits = staged.get(feature) if staged and condition.among and condition.outside is None else None
+        if bits and bits.bits.keys() >= set(condition.among or ()):
+            return bits.test(spell, columns[feature], condition)
+        return satisfies(spell, columns[feature], condition)
 
-    def tests(node: Node, rest: int) -> dict[int, Expression]:
-        """For each child but the `rest`."""
-        split, children = node.splits[0], [at for at in range(len(node.children)) if at != rest]
-        if len(node.splits) > 1:
-            return {child: goes_to(spell, columns, node.splits, child) for child in children}
-        key = (split.column, split.branches, split.thresholds, split.categories, split.missing, split.other)
-        if (key, rest) not in known:
-            bits = staged.get(split.column) if staged and split.categories else None
-            conditions = _in_turn(node, rest)
-            known[key, rest] = {at: test(bits, split.column, conditions[at]) for at in children}
-        return known[key, rest]
+    return test
 
-    @cache
-    def test(bits: CategoryBits | None, column: int, condition: Condition) -> Expression:
-        return (bits.test if bits else satisfies)(spell, columns[column], condition)
 
+def leaf_case(spell: Spelling, tree: Tree, test: Test, result: Callable[[int], Expression]) -> Expression:
+    """The `result` for the leaf that a row reaches."""
     cases: dict[int, _Case] = {}
-    for position, node in reversed(list(enumerate(nodes))):
-        if not node.children:
-            cases[position] = _Case([], result(position))
+    in_turn = cache(_in_turn)
+    for node in reversed(range(len(tree))):
+        if not (children := tree.children[node]):
+            cases[node] = _Case([], result(node))
             continue
-        rest = _rest(node)
-        cases[position] = cases.pop(node.children[rest])
-        for child, asked in reversed(tests(node, rest).items()):
-            cases[position].precede(asked, cases.pop(node.children[child]), spell.max_case_depth)
+        splits, rest = tree.splits_at[node], _rest(tree, node)
+        cases[node] = cases.pop(children[rest])
+        for at, condition in reversed([*enumerate(in_turn(splits[0], len(children), rest))]):
+            if at != rest:
+                asked = _goes_to(test, splits, at) if splits[1:] else test(splits[0].feature, condition)
+                cases[node].precede(asked, cases.pop(children[at]), spell.max_case_depth)
     return cases[0].expression()
 
 
-def reaches(spell: Spelling, columns: Sequence[Column], node: Node, child: int) -> Expression:
-    """True for exactly the rows of a node that go to a child."""
-    if child != _rest(node):
-        return goes_to(spell, columns, node.splits, child)
-    others = [
-        goes_to(spell, columns, node.splits, other) for other in range(len(node.children)) if other != child
-    ]
+def reaches(tree: Tree, test: Test, node: int) -> Expression:
+    """True for exactly the rows of a node's parent that go to the node."""
+    parent = tree.parent[node]
+    splits, siblings = tree.splits_at[parent], tree.children[parent]
+    if (own := siblings.index(node)) != _rest(tree, parent):
+        return _goes_to(test, splits, own)
+    others = [_goes_to(test, splits, other) for other in range(len(siblings)) if other != own]
     return exp.Not(this=sql.coalesce(sql.any_of(others), exp.false()))
 
 
-def goes_to(spell: Spelling, columns: Sequence[Column], splits: Sequence[Split], child: int) -> Expression:
+def _goes_to(test: Test, splits: Sequence[Split], child: int) -> Expression:
     """True if a split sends a row to a child, or leaves it to a surrogate that does."""
     split, *surrogates = splits
-    test = satisfies(spell, columns[split.column], branch(split, child))
+    own = test(split.feature, branch(split, child))
     if not surrogates:
-        return test
+        return own
     undecided = Condition(values=split.categories is not None, outside=split.categories)
-    later = [satisfies(spell, columns[split.column], undecided), goes_to(spell, columns, surrogates, child)]
-    return sql.any_of([test, sql.all_of(later)])
+    return sql.any_of([own, sql.all_of([test(split.feature, undecided), _goes_to(test, surrogates, child)])])
 
 
 def satisfies(spell: Spelling, column: Column, condition: Condition) -> Expression:
@@ -148,16 +145,16 @@ def satisfies_all(spell: Spelling, columns: Sequence[Column], path: Path) -> lis
     return [satisfies(spell, columns[column], condition) for column, condition in path.items()]
 
 
-def _in_turn(node: Node, rest: int) -> list[Condition]:
+def _in_turn(split: Split, n_branches: int, rest: int) -> list[Condition]:
     """Each child's condition. An interval needs no lower end once all those below it have been tried."""
-    conditions, split = branches(node), node.splits[0]
+    conditions = branches(split, n_branches)
     if split.categories is None and split.branches == tuple(range(len(split.branches))):
         conditions[1:rest] = [replace(condition, above=None) for condition in conditions[1:rest]]
     return conditions
 
 
-def _rest(node: Node) -> int:
+def _rest(tree: Tree, node: int) -> int:
     """The child that is simplest to leave to ELSE: the one that takes whatever is not listed."""
-    split = node.splits[0]
+    split = tree.splits_at[node][0]
     unlisted = split.missing if split.categories is None else split.other
-    return node.default if unlisted is None else unlisted
+    return tree.default_at(node) if unlisted is None else unlisted

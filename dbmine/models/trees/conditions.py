@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from dbmine.algorithms.trees.models.nodes import Node, Split
 from dbmine.columns.types import Column, Value
+from dbmine.models.trees.tree import Split, Tree
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,13 +50,11 @@ class Condition:
         if not self.values:
             return f"{column.name} IS NULL"
         if self.among is not None:
-            shown = [column.show(value) for value in self.among[:most]]
-            shown += [f"and {rest:,} more"] if (rest := len(self.among) - len(shown)) else []
-            text = (
-                f"{column.name} = {shown[0]}"
-                if len(shown) == 1
-                else f"{column.name} in {{{', '.join(shown)}}}"
-            )
+            listed, is_, in_ = (self.among, "=", "in") if self.among else (self.outside or (), "<>", "not in")
+            shown = [column.show(value) for value in listed[:most]]
+            shown += [f"and {rest:,} more"] if (rest := len(listed) - len(shown)) else []
+            values = f"{is_} {shown[0]}" if len(shown) == 1 else f"{in_} {{{', '.join(shown)}}}"
+            text = f"{column.name} {values}"
         elif self.up_to is not None:
             start = "" if self.above is None else f"{column.show(self.above)} < "
             text = f"{start}{column.name} <= {column.show(self.up_to)}"
@@ -76,12 +74,12 @@ def branch(split: Split, child: int) -> Condition:
     return _branch(split, child, [at for at, to in enumerate(split.branches) if to == child])
 
 
-def branches(node: Node) -> list[Condition]:
+def branches(split: Split, n_branches: int) -> list[Condition]:
     """`branch` for every child of a node, in one pass over what may be thousands of categories."""
-    outcomes: list[list[int]] = [[] for _ in node.children]
-    for at, child in enumerate(node.splits[0].branches if node.splits else ()):
+    outcomes: list[list[int]] = [[] for _ in range(n_branches)]
+    for at, child in enumerate(split.branches):
         outcomes[child].append(at)
-    return [_branch(node.splits[0], child, mine) for child, mine in enumerate(outcomes)]
+    return [_branch(split, child, mine) for child, mine in enumerate(outcomes)]
 
 
 def _branch(split: Split, child: int, mine: Sequence[int]) -> Condition:
@@ -89,7 +87,7 @@ def _branch(split: Split, child: int, mine: Sequence[int]) -> Condition:
     if mine and split.categories is None:
         above = split.thresholds[mine[0] - 1] if mine[0] else None
         up_to = split.thresholds[mine[-1]] if mine[-1] < len(split.thresholds) else None
-    elif mine and split.categories:
+    elif split.categories and (mine or split.other == child):
         theirs = (value for value, to in zip(split.categories, split.branches, strict=True) if to != child)
         among = tuple([split.categories[at] for at in mine])
         outside = tuple(theirs) if split.other == child else None
@@ -97,13 +95,15 @@ def _branch(split: Split, child: int, mine: Sequence[int]) -> Condition:
     return Condition(above, up_to, among, outside, values, split.missing == child, split.met_missing)
 
 
-def leaf_paths(nodes: Sequence[Node]) -> Iterator[tuple[int, Path]]:
+def leaf_paths(tree: Tree) -> Iterator[tuple[int, Path]]:
     """Each leaf's position and path, in order. Surrogates play no part."""
     pending: list[tuple[int, Path]] = [(0, {})]
     while pending:
         position, path = pending.pop()
-        if not (node := nodes[position]).children:
+        if not (children := tree.children[position]):
             yield position, path
-        for child, further in zip(reversed(node.children), reversed(branches(node)), strict=True):
-            column = node.splits[0].column
-            pending.append((child, {**path, column: path.get(column, Condition()).narrowed(further)}))
+            continue
+        split = tree.splits_at[position][0]
+        so_far = path.get(split.feature, Condition())
+        for child, further in zip(reversed(children), reversed(branches(split, len(children))), strict=True):
+            pending.append((child, {**path, split.feature: so_far.narrowed(further)}))
