@@ -82,6 +82,10 @@ class Supervised(Unsupervised, total=False):
         dict[Any, float] | Literal["balanced"] | None, Option("A weight per class, or 'balanced'.")
     ]
     positive: Positive
+    key: Annotated[
+        Names | None, Option("Columns that name an entity, whose rows stay on one side of any validation.")
+    ]
+    time: Annotated[str | None, Option("Column of dates or times. Validation then only looks forward.")]
 
 
 @dataclass(frozen=True)

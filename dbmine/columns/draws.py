@@ -7,14 +7,14 @@ alike, so unless a probe shows that copies are rare they are numbered first, whi
 import math
 import random
 
+from dbmine.columns.dataset import Training
 from dbmine.columns.features import Feature
-from dbmine.columns.training import Training
-from dbmine.engines.fragments import Sql, balanced, cast, name, sql, subquery
+from dbmine.engines.fragments import Sql, balanced, cast, sql, subquery
 
 DRAWS = 2**31 - 1
 """Draws are spread evenly from 0 up to this prime."""
 
-_SMALL = 200_000
+SMALL = 200_000
 _PROBE = 20_000
 _QUICK_KEY_COLUMNS = 3
 _DAY = 86_400
@@ -22,16 +22,45 @@ _DAY = 86_400
 
 def drawn(training: Training) -> Sql:
     """The training rows with a `draw`, to follow FROM. Materialise it if it is read more than once."""
-    engine, columns = training.engine, _columns(training)
-    if training.count > _SMALL:
-        quick = _quick(training)
-        limit = DRAWS * _PROBE // training.count
-        caught, different = engine.one(engine.step("columns/draw_probe", drawn=quick, limit=limit))
+    if copies_are_rare(training):
+        return subquery(_quick(training))
+    return _drawn_by(training, "columns/copies_apart")
+
+
+def drawn_by_content(training: Training) -> Sql:
+    """Like `drawn`, but the copies of a row draw alike."""
+    return _drawn_by(training, "columns/copies_together", most=max(10, training.count // 50))
+
+
+def drawn_by_entity(training: Training) -> Sql:
+    """Like `drawn`, but the rows of one key draw alike. Those without a key draw each for itself."""
+    chance = random.Random(training.seed)
+    factor, shift = (1 + int(chance.random() * (DRAWS - 1)) for _ in range(2))
+    terms = sql("coalesce(entity % 2147483647 * {factor} + {shift}, draw)", factor=factor, shift=shift)
+    keyed = training.engine.step("columns/keyed", terms=terms, rows=drawn(training))
+    return subquery(training.engine.step("columns/draw", columns=training.columns, keyed=keyed))
+
+
+def copies_are_rare(training: Training) -> bool:
+    """Whether a probe shows it. A small table is not probed, since numbering its copies costs less."""
+
+    def probe() -> bool:
+        engine, limit = training.engine, DRAWS * _PROBE // training.count
+        caught, different = engine.one(engine.step("columns/draw_probe", drawn=_quick(training), limit=limit))
         # Different rows share a key by chance too, at a rate of count / DRAWS.
-        if abs(caught - _PROBE) < 0.03 * _PROBE and different > (0.99 - training.count / DRAWS) * caught:
-            return subquery(quick)
-    apart = engine.step("columns/copies_apart", columns=columns, keyed=_keyed(training, training.features))
-    return subquery(engine.step("columns/draw", columns=columns, keyed=apart))
+        return bool(
+            abs(caught - _PROBE) < 0.03 * _PROBE and different > (0.99 - training.count / DRAWS) * caught
+        )
+
+    return training.count > SMALL and training.cached(
+        ("rare copies", training.rows, *training.columns), probe
+    )
+
+
+def _drawn_by(training: Training, copies: str, **holes: int) -> Sql:
+    engine, columns = training.engine, training.columns
+    keyed = engine.step(copies, columns=columns, keyed=_keyed(training, training.features), **holes)
+    return subquery(engine.step("columns/draw", columns=columns, keyed=keyed))
 
 
 def sample(training: Training, size: int) -> Sql:
@@ -51,31 +80,13 @@ def rough_sample(training: Training, size: int) -> Sql:
 def _quick(training: Training) -> Sql:
     """Draws from the few features that seem to vary most."""
     ordered = [feature for feature in training.features if not feature.categorical and feature.present]
-    varied = sorted(ordered, key=_variety, reverse=True)[:_QUICK_KEY_COLUMNS]
-    enough = math.prod(_variety(feature) + 1 for feature in varied) > 100 * training.count
+    varied = sorted(ordered, key=variety, reverse=True)[:_QUICK_KEY_COLUMNS]
+    enough = math.prod(variety(feature) + 1 for feature in varied) > 100 * training.count
     keyed = _keyed(training, varied if enough else training.features)
-    return training.engine.step("columns/draw", columns=_columns(training), keyed=keyed)
+    return training.engine.step("columns/draw", columns=training.columns, keyed=keyed)
 
 
-def folded(training: Training, folds: int) -> Sql:
-    """The training rows with a `fold` from 0, to follow FROM. Small tables are stratified by class."""
-    columns, rows = _columns(training), drawn(training)
-    if training.count > _SMALL:
-        query = "(SELECT {columns}, draw % {folds} AS fold FROM {rows} AS drawn)"
-        return sql(query, columns=columns, folds=folds, rows=rows)
-    strata = [name("y")] if training.target and training.target.classifies else []
-    order = [*strata, name("draw"), *columns]
-    return subquery(
-        training.engine.step("columns/deal_folds", columns=columns, order=order, folds=folds, drawn=rows)
-    )
-
-
-def _columns(training: Training) -> list[Sql]:
-    others = [*(["y"] if training.target else []), "w", *training.carried]
-    return [*(feature.value for feature in training.features), *map(name, others)]
-
-
-def _variety(feature: Feature) -> float:
+def variety(feature: Feature) -> float:
     """A bound on a feature's different values, from its range."""
     low, high = (end / (_DAY if feature.column.family == "timestamp" else 1) for end in feature.range)
     return math.inf if low % 1 or high % 1 else high - low

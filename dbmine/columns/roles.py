@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dbmine.columns.features import Feature, ticks
+from dbmine.columns.noise import constant_within_rounding
 from dbmine.columns.texts import Text
 from dbmine.columns.types import NUMBERS, Column, family
 from dbmine.engines.base import Engine
@@ -18,6 +19,9 @@ _ID_NAME = re.compile(
     r"|^id[\W_]|^(column0+|unnamed: 0)$)"
     r"|[a-z](Id|ID|Key|No|Number)$"
 )
+_PART_NAME = re.compile(r"(?i)(part|partition|split|set|fold)$")
+_PARTS = ("train", "training", "test", "testing", "val", "valid", "validation", "holdout")
+UNIQUE = "a different whole number on every row"
 CODES = "numbers stored as text, taken as codes"
 _FIGURES_PER_SCAN = 1500  # PostgreSQL allows 1,664 columns in a result
 
@@ -82,6 +86,14 @@ def profile(engine: Engine, rows: Sql, columns: dict[Column, Sql]) -> list[Featu
     ]
 
 
+def without_noise(feature: Feature) -> Feature:
+    """A float whose values differ only by rounding, as the constant that it stands for."""
+    if feature.column.family != "float" or not feature.present:
+        return feature
+    constant = constant_within_rounding(feature.low, feature.high, feature.column.type == "FLOAT")
+    return feature if constant is None else replace(feature, low=constant, high=constant)
+
+
 def judge(
     engine: Engine,
     rows: Sql,
@@ -99,12 +111,28 @@ def judge(
         role = _by_type(feature, declared)
         if not feature.present and not named:
             role = replace(role, role="ignored", reason="every value is missing")
+        elif not named and feature.name not in declared and _marks_parts(engine, rows, feature):
+            role = replace(role, role="ignored", reason="it marks the rows to train and to test on")
+        elif without_noise(feature) is not feature:
+            role = replace(role, reason="a constant: its values differ only by rounding")
         elif feature.name in texts and feature.name not in declared:
             role = _text_role(role, feature, texts[feature.name], named)
         elif feature.name in unique:
-            role = replace(role, role="identifier", reason="a different whole number on every row")
+            role = replace(role, role="identifier", reason=UNIQUE)
         roles.append(role)
     return roles
+
+
+def _marks_parts(engine: Engine, rows: Sql, feature: Feature) -> bool:
+    """Whether it is a column such as `split` adds."""
+    if feature.column.family != "text" or not _PART_NAME.search(feature.name):
+        return False
+    others = sql(
+        "count(CASE WHEN lower({x}) NOT IN ({parts}) THEN 1 END)",
+        x=feature.value,
+        parts=[*map(literal, _PARTS)],
+    )
+    return not aggregate(engine, rows, [others])[0]
 
 
 def _by_type(feature: Feature, declared: Collection[str]) -> Role:

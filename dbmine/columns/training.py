@@ -1,61 +1,22 @@
 """Prepare a source for mining: check the options, choose the features and leave out unusable rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any
 
 from dbmine.call import Call
-from dbmine.columns.features import Feature
-from dbmine.columns.roles import CODES, Role, judge, profile, refuse_nanoseconds
-from dbmine.columns.targets import Target
-from dbmine.columns.texts import Tally
-from dbmine.columns.types import Column, Value, family, plain
+from dbmine.columns.dataset import MAX_CATEGORIES as MAX_CATEGORIES
+from dbmine.columns.dataset import Prepared, Training
+from dbmine.columns.features import ticks
+from dbmine.columns.keys import entity_number, guess_keys, named_like_key
+from dbmine.columns.roles import CODES, UNIQUE, Role, judge, profile, refuse_nanoseconds, without_noise
+from dbmine.columns.types import NUMBERS, TEMPORAL, Column, family
 from dbmine.columns.usable import Usable
-from dbmine.engines.base import Engine
-from dbmine.engines.fragments import Sql, alias, name
+from dbmine.engines.fragments import alias, name
 from dbmine.engines.tables import Table
 from dbmine.errors import Error, quoted
 
 MAX_FEATURES = 10_000
-MAX_CATEGORIES = 1_000_000
-
-
-@dataclass(frozen=True)
-class Training:
-    """The rows to learn from.
-
-    `rows` can follow FROM. It holds each feature's `value`; `y`, a class's position or a DOUBLE, if there
-    is a target; `w`, the row's weight; and any columns that the trainer asked to carry.
-    """
-
-    engine: Engine
-    rows: Sql
-    count: int
-    skipped: int
-    features: list[Feature]
-    target: Target | None
-    weighted: bool
-    """False if every `w` is 1."""
-    roles: list[Role]
-    seed: int
-    carried: tuple[str, ...] = ()
-    tallies: Mapping[Sql, Tally] = field(default_factory=dict)
-    """By the rows that were counted, so that a copy with other rows counts afresh."""
-
-    def categories(self, feature: Feature) -> dict[Value, float]:
-        """A categorical feature's values in order (byte order, for text), each with its weight."""
-        value, rows, tally = feature.value, self.rows, self.tallies.get(self.rows)
-        if tally and feature.name in tally.columns:
-            value, rows = name("value"), tally.rows_of(feature.name)
-        query = self.engine.step(
-            "columns/values", value=value, weight=name("w"), rows=rows, limit=MAX_CATEGORIES + 1
-        )
-        found = self.engine.fetch(query)
-        if len(found) > MAX_CATEGORIES:
-            raise Error(
-                f'"{feature.name}" has more than {MAX_CATEGORIES:,} categories, the limit. Exclude it.'
-            )
-        return {plain(value): float(weight) for value, _, weight in sorted(found)}
 
 
 def prepare(
@@ -72,11 +33,16 @@ def prepare(
     """
     from dbmine.columns.leaks import note_leaks  # it counts with modules that import this one
 
+    if isinstance(source, Prepared):
+        return source.dataset
     special = {key: source.find(options[key]) for key in ("target", "weight") if options.get(key) is not None}
     carried = {key: source.find(column) for key, column in (carry or {}).items()}
     declared = source.find_all(options.get("categorical"))
-    columns, roles = _candidates(source, options, {**carried, **special}, declared)
-    needed = [*(column.name for column in columns), *special.values(), *carried.values()]
+    keys, time = source.find_all(options.get("key")), _time_column(source, options, special)
+    columns, roles = _candidates(source, options, {**carried, **special}, keys, declared)
+    suspects = _suspected_keys(source, options, [*special.values(), *carried.values(), *declared])
+    needed = [*(column.name for column in columns), *special.values(), *carried.values(), *keys, *suspects]
+    needed += [time.name] if time else []
     pinned = call.engine.pin(source, needed)
     labels = [column.name for column in columns if column.categorical]
     refuse_nanoseconds(call.engine, pinned, [*labels, *([special["target"]] if "target" in special else [])])
@@ -98,9 +64,19 @@ def prepare(
     tally = usable.tally(texts, cells, by_class and bool(target and target.classifies)) if texts else None
     named = options.get("features") is not None
     judged = judge(call.engine, rows, usable.count, seen, tally.profiles() if tally else {}, named, declared)
-    features = [f for f, role in zip(seen, judged, strict=True) if role.role in ("numeric", "categorical")]
-    by_name = {role.name: role for role in [*roles, *judged]}
-    _note_roles(call, judged + roles)
+    by_name = {role.name: role for role in [*judged, *roles]}
+    guessed = guess_keys(usable, target, _repeating(suspects, by_name, time)) if target else {}
+    by_name |= {c: replace(by_name[c], role="key", reason=reason) for c, reason in guessed.items()}
+    keys = keys or [*guessed][:1]
+    features = [without_noise(f) for f in seen if by_name[f.name].role in ("numeric", "categorical")]
+    _note_roles(call, [*by_name.values()], keys if guessed else [])
+    more = (
+        {"entity": entity_number(call.engine, [Column(k, source.schema[k], True) for k in keys])}
+        if keys
+        else {}
+    )
+    more |= {"moment": ticks(time, usable.clean(time.name))} if time else {}
+    cells += [alias(value, column) for column, value in more.items()]
     rows = usable.select([*cells, *(usable.feature(feature) for feature in features)])
     training = Training(
         engine=call.engine,
@@ -112,15 +88,51 @@ def prepare(
         weighted="weight" in special,
         roles=[by_name[column] for column in source.schema],
         seed=options.get("seed") or 0,
-        carried=tuple(carried),
+        carried=(*carried, *more),
+        keys=tuple(keys),
+        key_guessed=bool(guessed),
+        time=time.name if time else None,
         tallies={rows: tally} if tally else {},
     )
     note_leaks(call, training, totals if target and "weight" not in special else ())
     return training
 
 
+def _time_column(source: Table, options: Mapping[str, Any], special: Mapping[str, str]) -> Column | None:
+    """Only a trainer with a target validates, and so only there does `time` order the rows."""
+    if options.get("time") is None or "target" not in special:
+        return None
+    column = source.find(options["time"])
+    if family(type := source.schema[column]) not in (*NUMBERS, *TEMPORAL):
+        raise Error(f'the time "{column}" is {type}, and must be a date, a timestamp or a number. Cast it.')
+    if column == special["target"]:
+        raise Error(f'"{column}" is the target, so it cannot be the time too.')
+    return Column(column, type, False)
+
+
+def _suspected_keys(source: Table, options: Mapping[str, Any], taken: list[str]) -> list[str]:
+    """Where `key` is an option that was left out. A column that is excluded may still be the key."""
+    if options.get("key", ()) is not None:
+        return []
+    spoken_for = {*taken, *source.find_all(options.get("features"))}
+    return [c for c, type in source.schema.items() if c not in spoken_for and named_like_key(c, type)]
+
+
+def _repeating(suspects: list[str], roles: Mapping[str, Role], time: Column | None) -> list[str]:
+    """Without those that the profile has shown to be no key."""
+    return [
+        c
+        for c in suspects
+        if roles[c].reason != UNIQUE and roles[c].role != "ignored" and not (time and time.name == c)
+    ]
+
+
 def _candidates(
-    source: Table, options: Mapping[str, Any], special: Mapping[str, str], declared: list[str]
+    source: Table,
+    options: Mapping[str, Any],
+    special: Mapping[str, str],
+    keys: list[str],
+    declared: list[str],
 ) -> tuple[list[Column], list[Role]]:
     """The columns that may be features, and the roles of the others."""
     named = None if options.get("features") is None else source.find_all(options["features"])
@@ -128,6 +140,9 @@ def _candidates(
     uses = {column: use for use, column in special.items()}
     if len(uses) < len(special):
         raise Error(f"{' and '.join(special)} must be different columns.")
+    for column in keys:
+        if uses.setdefault(column, "key") in ("target", "weight"):
+            raise Error(f'"{column}" is the {uses[column]}, so it cannot be the key too.')
     if named == []:
         raise Error("features is empty. Name at least one column, or leave the option out.")
     for column in named or ():
@@ -160,9 +175,14 @@ def _candidates(
     return [Column(c, t, c in declared or family(t) in ("text", "boolean")) for c, t in types.items()], roles
 
 
-def _note_roles(call: Call, roles: list[Role]) -> None:
+def _note_roles(call: Call, roles: list[Role], guessed_keys: list[str]) -> None:
     for role in roles:
-        if role.role in ("identifier", "free text"):
+        if role.name in guessed_keys:
+            call.note(
+                f'"{role.name}" is taken as the key ({role.reason}): it is no feature, and its rows stay '
+                "together in validation. To use it as a feature, name it in features."
+            )
+        elif role.role in ("identifier", "free text") or (role.role == "key" and guessed_keys):
             call.note(
                 f'"{role.name}" is set aside ({role.role}: {role.reason}). To use it, name it in features.'
             )

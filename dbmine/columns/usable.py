@@ -18,6 +18,7 @@ class Usable:
 
     def __init__(self, call: Call, source: Table, target: str | None, weight: str | None) -> None:
         self._call, self._source, self._target = call, source, target
+        self.engine = call.engine
         self._weight = cast(1, "DOUBLE")
         tests = {}
         if target is not None:
@@ -28,28 +29,31 @@ class Usable:
         self._condition, self.count, self.skipped = self._tally(tests)
 
     def clean(self, column: str) -> Sql:
-        return cleaned(self._call.engine, column, self._source.schema[column])
+        return cleaned(self.engine, column, self._source.schema[column])
 
     def select(self, cells: Sequence[Sql]) -> Sql:
         """Some expressions over the usable rows, to follow FROM."""
-        step = self._call.engine.step
+        step = self.engine.step
         return subquery(step("columns/select", columns=cells, table=self._source.sql, usable=self._condition))
 
     def feature(self, feature: Feature) -> Sql:
         """A feature under its safe name. A float that is never missing needs no test for NaN."""
         complete = feature.column.family == "float" and feature.present == self.count
         value = cast(name(feature.name), "DOUBLE") if complete else self.clean(feature.name)
+        if feature.present and feature.column.family == "float" and feature.low == feature.high:
+            # It may be constant only within rounding.
+            value = sql("CASE WHEN {x} IS NOT NULL THEN {constant} END", x=value, constant=feature.low)
         return sql("{value} AS {safe}", value=value, safe=feature.value)
 
     def tally(self, columns: Sequence[str], outcome: Sequence[Sql], by_class: bool = False) -> Tally:
         values = {column: self.clean(column) for column in columns}
         return Tally.of(
-            self._call.engine, values, lambda cells: self.select([*cells, *outcome]), self.count, by_class
+            self.engine, values, lambda cells: self.select([*cells, *outcome]), self.count, by_class
         )
 
     def read_target(self, task: str) -> tuple[Target, list[float], str]:
         """The target, the weight of each class, and the reason for the task."""
-        column, engine = self._target, self._call.engine
+        column, engine = self._target, self.engine
         assert column is not None
         type = self._source.schema[column]
         rows = self.select([alias(self.clean(column), "y"), alias(self._weight, "w")])
@@ -75,9 +79,9 @@ class Usable:
     def _checked_weight(self, column: str) -> Sql:
         if family(type := self._source.schema[column]) not in NUMBERS:
             raise Error(f'the weight "{column}" is {type}, and must be a number.')
-        weight = cleaned(self._call.engine, column, "DOUBLE")
+        weight = cleaned(self.engine, column, "DOUBLE")
         ends = [sql("min({w})", w=weight), sql("max({w})", w=weight)]
-        for end in aggregate(self._call.engine, self._source.sql, ends):
+        for end in aggregate(self.engine, self._source.sql, ends):
             if end is not None and not 0 <= end < 1e150:
                 raise Error(f'the weight "{column}" holds {end}. Weights must be finite and not negative.')
         return weight
@@ -86,7 +90,7 @@ class Usable:
         conditions = [sql("TRUE"), *tests.values()]
         passing = [balanced("AND", conditions[: at + 1]) for at in range(len(conditions))]
         figures = [sql("count(CASE WHEN {test} THEN 1 END)", test=test) for test in passing]
-        left = aggregate(self._call.engine, self._source.sql, figures)
+        left = aggregate(self.engine, self._source.sql, figures)
         if not left[0]:
             raise Error(f"{self._source.label} has no rows.")
         if not left[-1]:

@@ -39,7 +39,7 @@ def like(call: Call, training: Training, source: Table, options: Mapping[str, An
         call.note(
             f"{plural(skipped, 'validation row')} skipped (no weight, or a missing or new {target.name})."
         )
-    return replace(training, rows=rows, count=count, skipped=skipped, carried=())
+    return replace(training, rows=rows, count=count, skipped=skipped, carried=(), keys=(), time=None)
 
 
 def _as_trained(training: Training, source: Table, column: Column) -> Sql:

@@ -4,6 +4,7 @@ import pytest
 
 from dbmine.call import Call
 from dbmine.columns import draws
+from dbmine.columns.folds import k_folds
 from dbmine.columns.training import prepare
 from dbmine.engines.duck import DuckDBEngine
 from dbmine.engines.fragments import sql
@@ -12,13 +13,14 @@ from dbmine.engines.fragments import sql
 def folds_of(db, query, seed=0):
     engine = DuckDBEngine(db.connection)
     training = prepare(Call(None, engine, "test"), engine.open(query), {"target": "y", "seed": seed})
-    return Counter(engine.fetch(sql("SELECT x0, fold FROM {rows}", rows=draws.folded(training, 4))))
+    return Counter(engine.fetch(sql("SELECT x0, fold FROM {rows}", rows=k_folds(training, 4).rows)))
 
 
 @pytest.mark.parametrize("small", [0, 200_000])
 @pytest.mark.parametrize("x", ["sin(i)", "i % 2", "'v' || i % 3", "if(i % 2 = 0, 0, sin(i))"])
 def test_folds_are_even_and_ignore_row_order(db, monkeypatch, x, small):
-    monkeypatch.setattr(draws, "_SMALL", small)
+    monkeypatch.setattr(draws, "SMALL", small)
+    monkeypatch.setattr("dbmine.columns.folds.SMALL", small)
     query = f"SELECT {x} AS x, i % 5 = 0 AS y FROM range(24000) AS r(i)"
     folds = folds_of(db, query)
     assert folds == folds_of(db, f"{query} ORDER BY hash(i)")

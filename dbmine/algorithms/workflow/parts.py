@@ -7,8 +7,8 @@ from dataclasses import replace
 from dbmine.call import Call
 from dbmine.columns.added import added_shape, carried, with_added
 from dbmine.columns.draws import DRAWS, drawn
-from dbmine.columns.features import ticks
 from dbmine.columns.groups import Groups, grouped
+from dbmine.columns.keys import whole_number
 from dbmine.columns.roles import cleaned, profile
 from dbmine.columns.training import Training
 from dbmine.columns.types import Column, family
@@ -63,25 +63,11 @@ def _by_key(strata: Groups, keys: list[str], along: dict[str, Sql], seed: int) -
     cells = [alias(cell, column) for column, cell in along.items()]
     terms = [cast(int(chance.random() * DRAWS), "BIGINT")]
     for at, key in enumerate(keys):
-        cells.append(alias(_whole(engine, Column(key, source.schema[key], False)), f"x{at}"))
+        cells.append(alias(whole_number(engine, Column(key, source.schema[key], False)), f"x{at}"))
         term = "coalesce({x} % 2147483647, 1234567891) * {factor} % 2147483647"
         terms.append(sql(term, x=name(f"x{at}"), factor=1 + int(chance.random() * (DRAWS - 1))))
     keyed = engine.step("columns/keyed", terms=balanced("+", terms), rows=strata.numbered(cells))
     return subquery(engine.step("columns/draw", columns=[*map(name, ["g", *along])], keyed=keyed))
-
-
-def _whole(engine: Engine, key: Column) -> Sql:
-    """A BIGINT from a key. The same number gives the same one in every numeric type."""
-    if key.family == "other":
-        raise Error(f'the key "{key.name}" is {key.type}. Convert it to a number or a text in a query.')
-    value = cleaned(engine, key.name, key.type)
-    if key.family == "text":
-        return engine.step("columns/text_key", value=value)
-    if key.family == "boolean":
-        return cast(cast(value, "INTEGER"), "BIGINT")
-    if key.family == "float" or (key.family == "decimal" and not key.type.endswith(",0)")):
-        return engine.step("workflow/number_key", value=cast(value, "DOUBLE"))
-    return cast(sql("{x} % 2147483647", x=ticks(key, value)), "BIGINT")
 
 
 def _with_cutoffs(engine: Engine, rows: Sql, along: list[Sql], share: float, keyed: bool) -> Sql:

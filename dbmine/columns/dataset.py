@@ -1,0 +1,139 @@
+"""The rows to learn from, profiled once. Folds and candidate models share it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from dbmine.columns.features import Feature
+from dbmine.columns.roles import Role, aggregate
+from dbmine.columns.targets import Target, constant
+from dbmine.columns.texts import Tally
+from dbmine.columns.types import Value, family, plain
+from dbmine.engines.base import Engine
+from dbmine.engines.fragments import Sql, alias, cast, join, literal, name, sql
+from dbmine.engines.tables import Table
+from dbmine.errors import Error
+
+MAX_CATEGORIES = 1_000_000
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Training:
+    """`rows` can follow FROM, and has these `columns`:
+
+    each feature's `value`; `y`, a class's position or a DOUBLE, if there is a target; `w`, the row's weight;
+    and those that are `carried`: `entity` for the keys, `moment` for the time, and any of a trainer's own.
+    """
+
+    engine: Engine
+    rows: Sql
+    count: int
+    skipped: int
+    features: list[Feature]
+    target: Target | None
+    weighted: bool
+    """False if every `w` is 1."""
+    roles: list[Role]
+    seed: int
+    carried: tuple[str, ...] = ()
+    tallies: Mapping[Sql, Tally] = field(default_factory=dict)
+    """By the rows that were counted, so that a copy with other rows counts afresh."""
+    keys: tuple[str, ...] = ()
+    key_guessed: bool = False
+    time: str | None = None
+    _cache: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def classifies(self) -> bool:
+        return self.target is not None and self.target.classifies
+
+    @property
+    def columns(self) -> list[Sql]:
+        others = [*(["y"] if self.target else []), "w", *self.carried]
+        return [*(feature.value for feature in self.features), *map(name, others)]
+
+    def cached(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Work out something once for this dataset and all that is made from it, such as its folds."""
+        if key not in self._cache:
+            self._cache[key] = make()
+        found: T = self._cache[key]
+        return found
+
+    def categories(self, feature: Feature) -> dict[Value, float]:
+        """A categorical feature's values in order (byte order, for text), each with its weight."""
+        value, rows, tally = feature.value, self.rows, self.tallies.get(self.rows)
+        if tally and feature.name in tally.columns:
+            value, rows = name("value"), tally.rows_of(feature.name)
+        query = self.engine.step(
+            "columns/values", value=value, weight=name("w"), rows=rows, limit=MAX_CATEGORIES + 1
+        )
+        found = self.engine.fetch(query)
+        if len(found) > MAX_CATEGORIES:
+            raise Error(
+                f'"{feature.name}" has more than {MAX_CATEGORIES:,} categories, the limit. Exclude it.'
+            )
+        return {plain(value): float(weight) for value, _, weight in sorted(found)}
+
+    def subset(self, condition: Sql, rows: Sql | None = None) -> Training:
+        """The rows that meet a condition, which may read further columns of `rows`, such as a fold.
+
+        Roles and ranges stay those of the whole. A class that has no row here is dropped.
+        """
+        query = "(SELECT {columns} FROM {rows} AS whole WHERE {condition})"
+        rows = sql(query, columns=self.columns, rows=rows or self.rows, condition=condition)
+        gappy = [feature for feature in self.features if feature.present < self.count]
+        figures = [sql("count(*)"), *(sql("count({x})", x=feature.value) for feature in gappy)]
+        count, *counts = aggregate(self.engine, rows, figures)
+        present = {feature.name: found for feature, found in zip(gappy, counts, strict=True)}
+        features = [replace(feature, present=present.get(feature.name, count)) for feature in self.features]
+        part = replace(self, rows=rows, count=count, skipped=0, features=features)
+        return part._without_absent_classes() if count and self.classifies else part
+
+    def as_source(self, label: str) -> Prepared:
+        """The rows under their own names again, to score or to train on."""
+        cells = {feature.name: feature.value for feature in self.features}
+        schema = {feature.name: feature.column.type for feature in self.features}
+        if target := self.target:
+            labels = [constant(target.column, found) for found in target.classes]
+            cells[target.name] = _picked(name("y"), dict(enumerate(labels))) if labels else name("y")
+            schema[target.name] = target.type if labels else "DOUBLE"
+        for column, type in schema.items():  # text was cleaned to VARCHAR, and floats to DOUBLE
+            schema[column] = {"text": "VARCHAR", "float": "DOUBLE"}.get(family(type), type)
+        if target:
+            cells[target.name] = cast(cells[target.name], schema[target.name])
+        columns = [alias(value, column) for column, value in cells.items()]
+        rows = sql("(SELECT {columns} FROM {rows} AS prepared)", columns=columns, rows=self.rows)
+        return Prepared(label, rows, schema, dataset=self)
+
+    def _without_absent_classes(self) -> Training:
+        assert self.target
+        query = sql("SELECT y, sum(w) FROM {rows} AS source GROUP BY y", rows=self.rows)
+        totals = dict(sorted(self.engine.fetch(query)))
+        if len(totals) == len(self.target.classes):
+            return self
+        renumbered = _picked(name("y"), {old: literal(new) for new, old in enumerate(totals)})
+        columns = [alias(renumbered, "y") if column == name("y") else column for column in self.columns]
+        rows = sql("(SELECT {columns} FROM {rows} AS whole)", columns=columns, rows=self.rows)
+        weights = self.target.decision.class_weights
+        target = Target(self.target.name, self.target.type, tuple(self.target.classes[at] for at in totals))
+        target = target.with_positive([*totals.values()])
+        decision = replace(
+            self.target.decision, class_weights=weights and tuple(weights[at] for at in totals)
+        )
+        return replace(self, rows=rows, target=replace(target, decision=decision))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepared(Table):
+    """A source that is a dataset already, so that a trainer fits it as it is."""
+
+    dataset: Training
+
+
+def _picked(position: Sql, values: Mapping[int, Sql]) -> Sql:
+    whens = [sql("WHEN {at} THEN {x}", at=at, x=value) for at, value in values.items()]
+    return sql("CASE {position} {whens} END", position=position, whens=join(" ", whens))
