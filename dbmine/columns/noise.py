@@ -15,11 +15,9 @@ def constant_within_rounding(low: float, high: float, single: bool = False) -> f
         return None
     if reach < _RESIDUE and _few_bits(low) and _few_bits(high):
         return 0.0  # all that is left of a subtraction, as of 0.1 + 0.2 - 0.3
-    widened = reach > 1e-30 and _as_single(low) == _as_single(high) and _as_single(low) in (low, high)
-    once_single = widened and not (_few_bits(low) or _few_bits(high))
-    if once_single or high - low <= reach * (_FLOAT_NOISE if single else _DOUBLE_NOISE):
-        return min(low, high, key=lambda end: len(repr(end)))
-    return None
+    tidy, other = sorted((low, high), key=lambda end: len(repr(end)))
+    once_single = other != 0 and _as_single(tidy) == other and float(f"{other:.7g}") == tidy
+    return tidy if once_single or high - low <= reach * (_FLOAT_NOISE if single else _DOUBLE_NOISE) else None
 
 
 def _few_bits(value: float) -> bool:

@@ -44,7 +44,6 @@ def test_the_textbook_table_needs_one_split(db, fit):
         ("BIGINT", str(-(2**63)), str(-(2**63) + 1), str(-(2**63))),
         ("UBIGINT", str(2**64 - 2), str(2**64 - 1), str(2**64 - 2)),
         ("DOUBLE", "1e-9", "3e-9", "2e-09"),
-        ("DOUBLE", "1", "1.0000000000000002", "1"),
         ("DOUBLE", "-inf", "0", "-inf"),
         ("DOUBLE", "1e308", "inf", "1e+308"),
         ("DECIMAL(9, 2)", "1.10", "1.15", "1.125"),
@@ -57,6 +56,13 @@ def test_close_values_split_and_print_in_their_own_type(fit, type, low, high, cu
     model = fit(table)
     assert predictions(model, table) == ["a", "b"]
     assert conditions(model) == [f"x <= {cut}", f"x > {cut}"]
+
+
+def test_neighbouring_doubles_split_in_a_column_that_really_varies(fit):
+    table = "SELECT x::DOUBLE x, y FROM (VALUES ('0', 'a'), ('1', 'a'), ('1.0000000000000002', 'b')) t(x, y)"
+    model = fit(table)
+    assert predictions(model, table) == ["a", "a", "b"]
+    assert conditions(model) == ["x <= 1", "x > 1"]
 
 
 @pytest.mark.parametrize("type", ["FLOAT", "DOUBLE"])
