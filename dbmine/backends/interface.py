@@ -1,12 +1,17 @@
 """The passes over the rows that algorithms ask for. Each has two forms: in SQL, and as kernels in memory."""
 
-from abc import ABC
+from abc import ABC, abstractmethod
 
+from dbmine.backends.itemsets import SupportCounter, Transactions
 from dbmine.engines.base import Engine
 
 
-class Backend(ABC):  # noqa: B024
+class Backend(ABC):
     """Each method starts one kind of pass on some rows. Both backends give the same answers."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
+
+    @abstractmethod
+    def support_counter(self, transactions: Transactions) -> SupportCounter:
+        """Count the baskets that hold itemsets."""

@@ -1,4 +1,4 @@
--- The lines of items that can be frequent, as two numbers.
-SELECT lines.basket, codes.code
+-- The lines of items that can be frequent, each with its code.
+SELECT {columns}, codes.code
 FROM {lines} AS lines
 JOIN {codes} AS codes ON codes.item = lines.item AND {same_group}

@@ -1,4 +1,4 @@
 -- Where each frequent item occurs. The items of a group are all siblings.
-SELECT words.word, items.parent, items.itemset, words.bits
+SELECT words.word, itemsets.parent, itemsets.itemset, words.bits
 FROM {words} AS words
-JOIN {items} AS items ON items.code = words.code
+JOIN {itemsets} AS itemsets ON itemsets.partner = words.code

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from dbmine.algorithms.rules.arrays import Ints
+from dbmine.backends.arrays import Ints
 from dbmine.call import Call
 from dbmine.columns.roles import aggregate, cleaned
 from dbmine.columns.types import family
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, balanced, cast, name, sql, subquery
 from dbmine.engines.tables import Schema, Table
-from dbmine.errors import Error, plural
+from dbmine.errors import Error, plural, quoted
 
 MAX_GROUPS = 1_000_000
 
@@ -26,6 +27,8 @@ class Groups:
     """For each grouping column, each group's value as text."""
     span: int
     """The greatest basket number, on DuckDB."""
+    rows: int
+    """The source's rows that were read."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,14 @@ class Baskets:
     """The same `grp` and `item`, but cheaper where that saves looking up the baskets."""
 
 
+class Rows(NamedTuple):
+    sql: Sql
+    """Has the keys as `k0`..., the groups as `g0`..., `item`, and any time as `moment`."""
+    usable: int
+    key_range: list[int]
+    """The least and greatest key, if it is one integer and there are no groups."""
+
+
 @dataclass(frozen=True)
 class Layout:
     """The columns of a source that hold its baskets."""
@@ -47,6 +58,8 @@ class Layout:
     keys: list[str]
     item: str
     groups: list[str]
+    time: str | None = None
+    """For sequences. Lines then have it too, as `moment`."""
 
     @staticmethod
     def of(
@@ -75,6 +88,14 @@ class Layout:
         return element_type(type) if self.listed else type
 
     @property
+    def counted(self) -> bool:
+        return all(family(self.source.schema[key]) == "integer" for key in self.keys)
+
+    @property
+    def carried(self) -> list[Sql]:
+        return [name("moment")] if self.time else []
+
+    @property
     def key_names(self) -> list[Sql]:
         return numbered("k", self.keys)
 
@@ -82,36 +103,44 @@ class Layout:
     def group_names(self) -> list[Sql]:
         return numbered("g", self.groups)
 
-    def rows(self, call: Call) -> Sql:
-        """The source's rows that have a basket, as `k0`..., `g0`... and `item`."""
-        engine, schema = call.engine, self.source.schema
-        source = engine.pin(self.source, dict.fromkeys([*self.keys, *self.groups, self.item]))
+    def rows(self, call: Call) -> Rows:
+        """The source's rows that have a basket, and a time if one is wanted."""
+        engine, schema, times = call.engine, self.source.schema, [self.time] if self.time else []
+        source = engine.pin(self.source, dict.fromkeys([*self.keys, *self.groups, *times, self.item]))
         renamed = zip([*self.keys, *self.groups], [*self.key_names, *self.group_names], strict=True)
         values = {new: comparable(engine, column, schema[column]) for column, new in renamed}
-        keyed = balanced("AND", [sql("TRUE"), *(sql("{k} IS NOT NULL", k=values[k]) for k in self.key_names)])
-        rows, usable = aggregate(
-            engine, source.sql, [sql("count(*)"), sql("count(CASE WHEN {k} THEN 1 END)", k=keyed)]
-        )
+        values |= {name("moment"): cleaned(engine, column, schema[column]) for column in times}
+        present = [sql("{k} IS NOT NULL", k=values[k]) for k in [*self.key_names, *self.carried]]
+        keyed = balanced("AND", [sql("TRUE"), *present])
+        figures = [sql("count(*)"), sql("count(CASE WHEN {keyed} THEN 1 END)", keyed=keyed)]
+        if self.counted and len(self.keys) == 1 and not self.groups:
+            figures += [sql("min({k})", k=name(self.keys[0])), sql("max({k})", k=name(self.keys[0]))]
+        rows, usable, *key_range = aggregate(engine, source.sql, figures)
+        needs = [*self.keys, *times]
         if not usable:
-            raise Error(f"{source.label} has no rows{' with a basket' if rows else ''}.")
+            raise Error(f"{source.label} has no rows{f' with a value of {quoted(needs)}' if rows else ''}.")
         if usable < rows:
-            call.note(f"{plural(rows - usable, 'line')} skipped ({' or '.join(self.keys)} is NULL).")
+            call.note(f"{plural(rows - usable, 'line')} skipped ({' or '.join(needs)} is NULL).")
         columns = [sql("{value} AS {new}", value=value, new=new) for new, value in values.items()]
         columns.append(alias(name(self.item), "item"))
-        return subquery(engine.step("columns/select", columns=columns, table=source.sql, usable=keyed))
+        query = engine.step("columns/select", columns=columns, table=source.sql, usable=keyed)
+        return Rows(subquery(query), usable, [*map(int, key_range)])
 
     def lines(self, engine: Engine, rows: Sql, keys: list[Sql], as_type: str) -> Sql:
         """A line for each item of the rows, beside the given columns."""
-        item = as_item(engine, "element" if self.listed else "item", self.item_type, as_type)
-        return subquery(
-            engine.step(
-                f"rules/{'list' if self.listed else 'plain'}_lines",
-                keys=keys,
-                item=item,
-                list=name("item"),
-                rows=rows,
-            )
-        )
+        keys = [*keys, *self.carried]
+        if self.listed:
+            return list_lines(rows, keys, name("item"), as_item(engine, "element", self.item_type, as_type))
+        item = as_item(engine, "item", self.item_type, as_type)
+        return sql("(SELECT {keys}, {item} AS item FROM {rows} AS source)", keys=keys, item=item, rows=rows)
+
+
+def list_lines(rows: Sql, keys: list[Sql], lists: Sql, item: Sql) -> Sql:
+    """A line for each element of a list. `item` is an expression of that `element`."""
+    query = (
+        "(SELECT {keys}, {item} AS item FROM (SELECT {keys}, unnest({x}) AS element FROM {rows} AS r) AS e)"
+    )
+    return sql(query, keys=keys, item=item, x=lists, rows=rows)
 
 
 def element_type(list_type: str) -> str:
@@ -145,67 +174,62 @@ def as_item(engine: Engine, column: str, type: str, as_type: str) -> Sql:
 def read_baskets(call: Call, layout: Layout, item_type: str) -> Baskets:
     engine, rows, groups = call.engine, layout.rows(call), layout.group_names
     if not layout.keys:
-        baskets = number_baskets(engine, rows, groups)
+        baskets = number_baskets(engine, rows.sql, groups)
         lines = layout.lines(engine, baskets, [name("basket"), name("grp")], item_type)
-        return Baskets(baskets, read_groups(engine, baskets, groups), lines, lines)
-    counted = all(family(layout.source.schema[key]) == "integer" for key in layout.keys)
-    if (
-        counted
-        and len(layout.keys) == 1
-        and not groups
-        and (own := _by_own_keys(engine, layout, rows, item_type))
-    ):
+        return Baskets(baskets, read_groups(engine, baskets, groups, rows.usable), lines, lines)
+    if rows.key_range and (own := _by_own_keys(engine, layout, rows, item_type)):
         return own
     keys = [*layout.key_names, *groups]
-    distinct = sql("(SELECT DISTINCT {keys} FROM {rows} AS source)", keys=keys, rows=rows)
+    distinct = sql("(SELECT DISTINCT {keys} FROM {rows} AS source)", keys=keys, rows=rows.sql)
     # Lines tend to be stored in the order of a counted key, and keeping it makes the later sort cheap.
-    baskets = number_baskets(engine, distinct, groups, layout.key_names if counted else ())
-    keyed = layout.lines(engine, rows, keys, item_type)
-    same = same_keys(engine, layout.key_names, groups)
-    lines = subquery(engine.step("rules/number_lines", lines=keyed, baskets=baskets, same_basket=same))
-    loose = lines if groups else sql("(SELECT 0 AS grp, item FROM {lines} AS lines)", lines=keyed)
-    return Baskets(baskets, read_groups(engine, baskets, groups), lines, loose)
+    baskets = number_baskets(engine, distinct, groups, layout.key_names if layout.counted else ())
+    keyed = layout.lines(engine, rows.sql, keys, item_type)
+    lines = engine.step(
+        "rules/number_lines",
+        columns=[sql("lines.{column}", column=column) for column in [name("item"), *layout.carried]],
+        lines=keyed,
+        baskets=baskets,
+        same_basket=same_keys(engine, layout.key_names, groups),
+    )
+    loose = subquery(lines) if groups else sql("(SELECT 0 AS grp, item FROM {lines} AS lines)", lines=keyed)
+    return Baskets(baskets, read_groups(engine, baskets, groups, rows.usable), subquery(lines), loose)
 
 
-def _by_own_keys(engine: Engine, layout: Layout, rows: Sql, item_type: str) -> Baskets | None:
-    """Spare every line a look-up, if the keys fill at least half of their range."""
-    low, high, lines = aggregate(engine, rows, [sql("min(k0)"), sql("max(k0)"), sql("count(*)")])
-    span = int(high) - int(low) + 1
-    if span > 2 * lines or max(-low, high) >= 1 << 62:
+def _by_own_keys(engine: Engine, layout: Layout, rows: Rows, item_type: str) -> Baskets | None:
+    """Keys that fill at least half of their range are their own numbers, which spares each line a look-up."""
+    low, high = rows.key_range
+    span = high - low + 1
+    if span > 2 * rows.usable or max(-low, high) >= 1 << 62:
         return None
-    (baskets,) = engine.one(engine.step("rules/count_keys", rows=rows))
+    (baskets,) = engine.one(sql("SELECT count(*) FROM (SELECT DISTINCT k0 FROM {r} AS r) AS k", r=rows.sql))
     if span > 2 * baskets:
         return None
-    rows = subquery(engine.step("rules/offset_keys", rows=rows, low=int(low)))
-    numbered_lines = layout.lines(engine, rows, [name("basket"), name("grp")], item_type)
-    table = sql("(SELECT DISTINCT k0, basket, grp FROM {rows} AS source)", rows=rows)
-    return Baskets(table, Groups(np.array([baskets]), [], span), numbered_lines, numbered_lines)
+    query = "(SELECT source.*, CAST(k0 AS BIGINT) - {low} + 1 AS basket, 0 AS grp FROM {rows} AS source)"
+    source = sql(query, rows=rows.sql, low=low)
+    lines = layout.lines(engine, source, [name("basket"), name("grp")], item_type)
+    table = sql("(SELECT DISTINCT k0, basket, grp FROM {rows} AS source)", rows=source)
+    return Baskets(table, Groups(np.array([baskets]), [], span, rows.usable), lines, lines)
 
 
 def same_keys(engine: Engine, keys: list[Sql], groups: list[Sql]) -> Sql:
     """The condition that `lines` and `baskets` agree. NULL is a group, but no key."""
-    tests = [sql("TRUE")]
-    for key in [*keys, *groups]:
-        a, b = sql("lines.{key}", key=key), sql("baskets.{key}", key=key)
-        tests.append(
-            engine.step("rules/same_value", a=a, b=b) if key in groups else sql("{a} = {b}", a=a, b=b)
-        )
-    return balanced("AND", tests)
+    tests = [sql("TRUE"), *(sql("lines.{key} = baskets.{key}", key=key) for key in keys)]
+    return balanced("AND", [*tests, *(engine.step("rules/same_group", key=key) for key in groups)])
 
 
 def number_baskets(engine: Engine, baskets: Sql, groups: list[Sql], keys: Sequence[Sql] = ()) -> Sql:
     """Store a row for each basket, with its `basket` and `grp` numbers added."""
     group = sql("dense_rank() OVER (ORDER BY {groups}) - 1", groups=groups) if groups else 0
     order = sql("ORDER BY {keys}", keys=[*groups, *keys]) if groups or keys else sql("")
+    query = "SELECT baskets.*, {number} AS basket, {group} AS grp FROM {baskets} AS baskets"
     number = engine.step("rules/basket_number", order=order)
-    return engine.materialise(engine.step("rules/number_baskets", baskets=baskets, number=number, grp=group))
+    return engine.materialise(sql(query, baskets=baskets, number=number, group=group))
 
 
-def read_groups(engine: Engine, baskets: Sql, groups: list[Sql]) -> Groups:
-    columns = [sql("count(*)"), *(cast(group, "VARCHAR") for group in groups)]
-    query = engine.step(
-        "rules/group_sizes",
-        columns=columns,
+def read_groups(engine: Engine, baskets: Sql, groups: list[Sql], rows: int) -> Groups:
+    query = sql(
+        "SELECT {columns} FROM {baskets} AS baskets GROUP BY {keys} ORDER BY grp LIMIT {most}",
+        columns=[sql("count(*)"), *(cast(group, "VARCHAR") for group in groups)],
         baskets=baskets,
         keys=[name("grp"), *groups],
         most=MAX_GROUPS + 1,
@@ -213,4 +237,4 @@ def read_groups(engine: Engine, baskets: Sql, groups: list[Sql]) -> Groups:
     sizes, *values = zip(*engine.fetch(query), strict=True)
     if len(sizes) > MAX_GROUPS:
         raise Error(f"group_by makes more than {MAX_GROUPS:,} groups, the limit. Group by coarser columns.")
-    return Groups(np.array(sizes, dtype=np.int64), [list(column) for column in values], sum(sizes))
+    return Groups(np.array(sizes, dtype=np.int64), [list(column) for column in values], sum(sizes), rows)

@@ -5,76 +5,96 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dbmine.algorithms.rules.arrays import Ints
 from dbmine.algorithms.rules.baskets import Baskets
 from dbmine.algorithms.rules.lattice import Items
 from dbmine.algorithms.rules.thresholds import Limit
+from dbmine.backends.arrays import Floats, Ints
+from dbmine.backends.itemsets import WORD, Transactions
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, sql, subquery
 
-WIDE = 63
-"""Baskets in a word: a BIGINT less its sign."""
-
 
 @dataclass(frozen=True)
-class Coded:
-    lines: Sql
-    """Has `basket` and `code`, perhaps with repeats."""
-    words: Sql
-    """The same as `word`, `code` and `bits`, a bit for each of `WIDE` baskets, with no repeats."""
-    lines_of: Ints
-    """The number of lines of each item."""
+class Codes:
+    """The items that can be frequent."""
+
+    table: Sql
+    """Pairs the `grp` and `item` of a line with each `code` that it stands for."""
     items: Items
+    lines: Ints
+    """The number of lines of each code: at least its support."""
     spellings: list[str]
     """Each label's value as text."""
 
 
-def code_lines(
+def code_items(
     engine: Engine,
     baskets: Baskets,
     floors: Ints,
     limit: Limit,
     members: Callable[[Sql], Sql] | None = None,
     *,
-    few_items: bool = False,
-) -> Coded:
-    """Code the lines. Given the items' counts, `members` says which labels each item stands for.
-
-    If there are few items for many labels, words are made of the items first, and then merged.
-    """
-    counts = subquery(engine.step("rules/item_lines", lines=baskets.loose_lines))
-    if members is None:
-        codes = item_codes = _codes(engine, counts, floors)
+    rarest_first: bool = True,
+) -> Codes:
+    """Number the items. Given the items' counts, `members` says which labels each item stands for."""
+    if len(floors) > 1:
+        least = engine.upload({"grp": np.arange(len(floors)), "min_count": floors})
     else:
-        counts = engine.materialise(sql("SELECT * FROM {counts} AS counts", counts=counts))
-        labels = members(counts)
-        codes = _codes(
-            engine, subquery(engine.step("rules/label_lines", counts=counts, members=labels)), floors
-        )
-        item_codes = engine.materialise(
+        least = sql("(SELECT 0 AS grp, {floor} AS min_count)", floor=int(floors[0]))
+    order = sql("counts.lines, counts.item" if rarest_first else "counts.item")
+
+    def numbered(counts: Sql) -> Sql:
+        step = engine.step("rules/code_items", counts=subquery(counts), floors=least, order=order)
+        return engine.materialise(step)
+
+    counts = engine.step("rules/item_lines", lines=baskets.loose_lines)
+    if members is None:
+        codes = table = numbered(counts)
+    else:
+        labels = members(counts := engine.materialise(counts))
+        codes = numbered(engine.step("rules/label_lines", counts=counts, members=labels))
+        table = engine.materialise(
             engine.step("rules/member_codes", counts=counts, members=labels, codes=codes)
         )
-    found = engine.arrays(engine.step("rules/read_codes", codes=codes, most=limit.most + 1))
+    # Text carries a value of any type out of any engine.
+    query = "SELECT grp, label, lines, CAST(item AS VARCHAR) AS text FROM {c} AS c ORDER BY code LIMIT {most}"
+    found = engine.arrays(sql(query, c=codes, most=limit.most + 1))
     limit.check(len(found["label"]))
     group, label = found["grp"].astype(np.int64), found["label"].astype(np.int64)
-    same_group = sql("codes.grp = lines.grp" if len(floors) > 1 else "TRUE")
-    lines = subquery(
-        engine.step("rules/code_lines", lines=baskets.lines, codes=item_codes, same_group=same_group)
+    spellings = found["text"][np.unique(label, return_index=True)[1]].tolist()
+    return Codes(table, Items(np.arange(len(label)), group, label), found["lines"], spellings)
+
+
+def coded_lines(engine: Engine, baskets: Baskets, codes: Codes, columns: Sql) -> Sql:
+    """Some columns of the lines whose item has a code, and that `code`."""
+    same_group = sql("codes.grp = lines.grp" if len(baskets.groups.baskets) > 1 else "TRUE")
+    step = engine.step(
+        "rules/code_lines", columns=columns, lines=baskets.lines, codes=codes.table, same_group=same_group
     )
+    return subquery(step)
+
+
+def transactions(engine: Engine, baskets: Baskets, codes: Codes, *, few_items: bool) -> Transactions:
+    """The lines, as bitmaps if that makes fewer pairs of rows.
+
+    If there are few items for many labels, bitmaps are made of the items first, and then merged.
+    """
+    group, sizes, span = codes.items.group, baskets.groups.baskets, baskets.groups.span
+    in_basket, words = np.minimum(codes.lines / sizes[group], 1), -(-sizes // WORD)
+    if expected_pairs(group, 1 - (1 - in_basket) ** WORD, words) >= expected_pairs(group, in_basket, sizes):
+        rows = coded_lines(engine, baskets, codes, sql("lines.basket AS word, 1 AS bits"))
+        return Transactions(rows, False, int(codes.lines.sum()), span, group)
     if few_items:
-        words = engine.step("rules/words", lines=baskets.lines, keys=sql("grp, item"), width=WIDE)
-        words = engine.step("rules/code_words", words=subquery(words), codes=item_codes)
+        query = engine.step("rules/words", lines=baskets.lines, keys=sql("grp, item"), width=WORD)
+        query = engine.step("rules/code_words", words=subquery(query), codes=codes.table)
     else:
-        words = engine.step("rules/words", lines=lines, keys=sql("code"), width=WIDE)
-    spellings = found["spelling"][np.unique(label, return_index=True)[1]].tolist()
-    return Coded(
-        lines, subquery(words), found["lines"], Items(np.arange(len(label)), group, label), spellings
-    )
+        lines = coded_lines(engine, baskets, codes, sql("lines.basket"))
+        query = engine.step("rules/words", lines=lines, keys=sql("code"), width=WORD)
+    most = int(np.minimum(codes.lines, words[group] + 1).sum())
+    return Transactions(subquery(query), True, most, span // WORD, group)
 
 
-def _codes(engine: Engine, counts: Sql, floors: Ints) -> Sql:
-    if len(floors) > 1:
-        table = engine.upload({"grp": np.arange(len(floors)), "min_count": floors})
-    else:
-        table = sql("(SELECT 0 AS grp, {floor} AS min_count)", floor=int(floors[0]))
-    return engine.materialise(engine.step("rules/code_items", counts=counts, floors=table))
+def expected_pairs(family: Ints, chance: Floats, trials: Ints) -> float:
+    """How often two members of a family occur in the same trial, if they are independent."""
+    total, squares = (np.bincount(family, weights, len(trials)) for weights in (chance, chance**2))
+    return float((trials * (total**2 - squares)).sum() / 2)

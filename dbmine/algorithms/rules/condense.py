@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
-from dbmine.algorithms.rules.arrays import Flags, Ints, Lists, locate, row_keys
+from dbmine.algorithms.rules.extent import Kind
 from dbmine.algorithms.rules.lattice import Lattice
 from dbmine.algorithms.rules.thresholds import Threshold
-
-Kind = Literal["all", "closed", "maximal"]
+from dbmine.backends.arrays import Flags, Ints, Lists, locate, row_keys
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Itemsets:
         return Itemsets(self.items[kept], self.count[kept], self.node[kept])
 
 
-def read_itemsets(lattice: Lattice, threshold: Threshold, kind: Kind, max_size: int) -> list[Itemsets]:
+def read_itemsets(lattice: Lattice, threshold: Threshold, kind: Kind, max_size: Ints) -> list[Itemsets]:
     """The frequent itemsets of a kind, by size. Unless all are wanted, the tree must go one size further."""
     found = [
         itemsets.take(threshold.met(lattice.items.group[itemsets.items[:, 0]], itemsets.count))
@@ -45,7 +43,8 @@ def read_itemsets(lattice: Lattice, threshold: Threshold, kind: Kind, max_size: 
             else each
             for each in found
         ]
-    return [itemsets for itemsets in found if itemsets.size <= max_size]
+    found = [each.take(each.size <= max_size[lattice.items.group[each.items[:, 0]]]) for each in found]
+    return [each for each in found if len(each.count)]
 
 
 def _with_folded_items(lattice: Lattice) -> Iterator[Itemsets]:

@@ -6,9 +6,9 @@ from math import comb
 
 import numpy as np
 
-from dbmine.algorithms.rules.arrays import Flags, Floats, Ints, ranges, slices
 from dbmine.algorithms.rules.condense import Itemsets
 from dbmine.algorithms.rules.lattice import Lattice
+from dbmine.backends.arrays import Flags, Floats, Ints, ranges, slices
 
 MEASURES = ("support", "confidence", "lift", "leverage", "conviction")
 _RULES_AT_ONCE = 1 << 22

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dbmine.algorithms.rules.arrays import Flags, Floats, Ints, Lists, locate, pair_keys, slices
 from dbmine.algorithms.rules.derive import Measures, Rules
 from dbmine.algorithms.rules.lattice import Hierarchy, Lattice
+from dbmine.backends.arrays import Flags, Floats, Ints, Lists, locate, pair_keys, slices
 
 _PAIRS_AT_ONCE = 1 << 21
 _ROUNDING = 1e-12

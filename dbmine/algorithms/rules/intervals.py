@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dbmine.algorithms.rules.arrays import Ints, Lists
 from dbmine.algorithms.rules.baskets import Baskets, number_baskets, read_groups
 from dbmine.algorithms.rules.lattice import Hierarchy
+from dbmine.backends.arrays import Ints, Lists
 from dbmine.columns.features import Feature
 from dbmine.columns.roles import cleaned
 from dbmine.columns.training import Training
@@ -67,7 +67,7 @@ class Conditions:
         columns = [*groups, *(feature.value for feature in training.features)]
         rows = sql("(SELECT {columns} FROM {rows} AS source)", columns=columns, rows=training.rows)
         self._rows = number_baskets(self._engine, rows, groups)
-        self.groups = read_groups(self._engine, self._rows, groups)
+        self.groups = read_groups(self._engine, self._rows, groups, training.count)
         self._all: list[Condition] = []
         self._bases = 0
 
@@ -142,9 +142,8 @@ class Conditions:
             for base, item in zip(bases, numbers, strict=True)
         ]
         intervals = join(" ", whens or [sql("WHEN FALSE THEN 0")])
-        return self._engine.step(
-            "rules/interval_lines", rows=self._rows, value=feature.value, intervals=intervals
-        )
+        lines = "SELECT basket, grp, CASE {intervals} END AS item FROM {rows} AS source WHERE {x} IS NOT NULL"
+        return sql(lines, rows=self._rows, x=feature.value, intervals=intervals)
 
     def _merged(self, bases: list[_Base], min_count: int) -> list[tuple[int, int]]:
         """The frequent runs of base intervals: each alone, and neighbours up to the maximum support."""

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dbmine.algorithms.rules.arrays import (
+from dbmine.backends.arrays import (
     Flags,
     Ints,
     Lists,
@@ -17,8 +17,10 @@ from dbmine.algorithms.rules.arrays import (
     run_lengths,
     slices,
 )
+from dbmine.backends.itemsets import Level
 
-CANDIDATES_AT_ONCE = 1 << 19
+_MANY_BASKETS = 20_000
+"""With more than this, counting a candidate costs more than looking up each of its subsets."""
 
 
 @dataclass(frozen=True)
@@ -70,84 +72,6 @@ class Items:
         return ~np.isin(self.label, self.hierarchy.clashes >> 32)
 
 
-@dataclass(frozen=True)
-class Joins:
-    """Itemsets one larger than a level's, each the union of two siblings, with their counts."""
-
-    left: Ints
-    right: Ints
-    count: Ints
-
-    def __len__(self) -> int:
-        return len(self.count)
-
-    def take(self, kept: Ints | Flags) -> "Joins":
-        return Joins(self.left[kept], self.right[kept], self.count[kept])
-
-    @staticmethod
-    def gather(parts: list["Joins"]) -> "Joins":
-        """Put batches together, in the order of the prefix tree."""
-        nothing = np.empty(0, dtype=np.int64)
-        joins = Joins(
-            np.concatenate([nothing, *(part.left for part in parts)]),
-            np.concatenate([nothing, *(part.right for part in parts)]),
-            np.concatenate([nothing, *(part.count for part in parts)]),
-        )
-        return joins.take(np.argsort(pair_keys(joins.left, joins.right), kind="stable"))
-
-
-@dataclass(frozen=True)
-class Level:
-    """The itemsets of one size, in order. Siblings differ in their last item alone."""
-
-    items: Ints
-    count: Ints
-    group: Ints
-    parent: Ints
-    """The itemset without its last item, in the level before; for single items, the group."""
-    partner: Ints
-    """The sibling of the parent that gave the last item."""
-
-    def __len__(self) -> int:
-        return len(self.count)
-
-    @property
-    def size(self) -> int:
-        return int(self.items.shape[1])
-
-    @property
-    def last(self) -> Ints:
-        return self.items[:, -1]
-
-    @cached_property
-    def keys(self) -> Ints:
-        return pair_keys(self.parent, self.last)
-
-    @cached_property
-    def family_sizes(self) -> Ints:
-        return run_lengths(self.parent)
-
-    @cached_property
-    def with_siblings(self) -> Ints:
-        """The itemsets that can still take part in a join."""
-        return np.flatnonzero(np.repeat(self.family_sizes > 1, self.family_sizes))
-
-    @cached_property
-    def sibling_pairs(self) -> int:
-        return int((self.family_sizes * (self.family_sizes - 1)).sum()) // 2
-
-    def find(self, parent: Ints, item: Ints) -> Ints:
-        """Find the children that add each item to each parent, or -1."""
-        return locate(self.keys, pair_keys(parent, item))
-
-    def unions(self, left: Ints, right: Ints) -> Ints:
-        return np.column_stack([self.items.take(left, axis=0), self.last[right]])
-
-    def extended(self, joins: Joins) -> "Level":
-        items = self.unions(joins.left, joins.right)
-        return Level(items, joins.count, self.group[joins.left], joins.left, joins.right)
-
-
 @dataclass
 class Lattice:
     """Every level mined so far. `level(1)` lists `items`, in the same order."""
@@ -161,12 +85,11 @@ class Lattice:
     pair_keys: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
     """Every frequent pair of items, folded or not."""
     _subsets: dict[int, Ints] = field(default_factory=dict)
-    _pairs_along: dict[int, Ints] = field(default_factory=dict)
 
     @staticmethod
     def of_items(items: Items, count: Ints, baskets: Ints) -> "Lattice":
         own = np.arange(len(items), dtype=np.int32)
-        return Lattice(items, baskets, [Level(own[:, None], count, items.group, items.group, own)])
+        return Lattice(items, baskets, [Level(own[:, None], count, items.group, items.group, items.code)])
 
     @property
     def top(self) -> Level:
@@ -179,17 +102,6 @@ class Lattice:
     def starts(self) -> Ints:
         """Where each level begins, when the itemsets of all levels are numbered in one run."""
         return np.cumsum([0, *map(len, self.levels)])
-
-    def pairs_along(self, size: int) -> Ints:
-        """For each itemset, find the pairs that its first item forms with each of the others."""
-        level = self.level(size)
-        if size == 2:
-            return np.arange(len(level), dtype=np.int32)[:, None]
-        if size not in self._pairs_along:
-            earlier = self.pairs_along(size - 1)
-            along = np.column_stack([earlier.take(level.parent, axis=0), earlier[level.partner, -1]])
-            self._pairs_along = {size: along}
-        return self._pairs_along[size]
 
     def paths(self) -> Lists:
         """The items of every itemset, numbered across levels."""
@@ -222,24 +134,22 @@ class Lattice:
             found = self.level(size).find(found, rows[:, size - 1])
         return found
 
-    def candidates(self, min_count: Ints, *, every_subset: bool) -> Iterator[tuple[Ints, Ints]]:
-        """Apriori-gen: join siblings of the top level, and prune unions with a rare subset.
+    def candidates(self, live: Ints, needed: Ints, batch: int) -> Iterator[tuple[Ints, Ints]]:
+        """Apriori-gen: join live siblings of the top level, and prune unions with a rare subset.
 
         The two last items must be a frequent pair. Looking up every other subset as well
         pays only where counting is dear, and needs a tree from which nothing was folded.
         """
-        top = self.top
-        partners = later_in_run(top.family_sizes)
-        for part in slices(partners, CANDIDATES_AT_ONCE):
-            alive = top.count[part] >= min_count[top.group[part]]
-            firsts = part.start + np.flatnonzero(alive)
-            left, right = np.repeat(firsts, partners[firsts]), ranges(firsts + 1, partners[firsts])
-            kept = top.count[right] >= min_count[top.group[right]]
+        top, partners = self.top, later_in_run(run_lengths(self.top.parent[live]))
+        every_subset = self.baskets.sum() > _MANY_BASKETS and not self.folded
+        for part in slices(partners, batch):
+            firsts = np.arange(part.start, part.stop)
+            left, right = np.repeat(live[part], partners[part]), live[ranges(firsts + 1, partners[part])]
+            kept = np.minimum(top.count[left], top.count[right]) >= needed[top.group[left]]
             kept &= locate(self.pair_keys, pair_keys(top.last[left], top.last[right])) >= 0
             left, right = left[kept], right[kept]
-            if every_subset and not self.folded:
-                for position in range(top.size - 1):
-                    kept = self._without(top.size, position, left, top.last[right]) >= 0
-                    left, right = left[kept], right[kept]
+            for position in range(top.size - 1) if every_subset else ():
+                kept = self._without(top.size, position, left, top.last[right]) >= 0
+                left, right = left[kept], right[kept]
             if len(left):
                 yield left, right

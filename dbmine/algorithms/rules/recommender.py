@@ -11,6 +11,7 @@ from dbmine.algorithms.rules.baskets import (
     as_item,
     comparable,
     element_type,
+    list_lines,
     read_baskets,
     same_keys,
 )
@@ -101,7 +102,8 @@ class Recommender:
             items = subquery(engine.step("rules/item_lines", lines=baskets.loose_lines))
             members = Taxonomy.read(engine, self.taxonomy, self.item_type).members(call, items)
             lines = subquery(engine.step("rules/with_ancestors", lines=lines, members=members))
-        return engine.materialise(engine.step("rules/distinct_lines", lines=lines))
+        query = "SELECT DISTINCT basket, grp, item FROM {lines} AS lines WHERE item IS NOT NULL"
+        return engine.materialise(sql(query, lines=lines))
 
     def _ranked_rules(self, engine: Engine, baskets: Baskets) -> Sql:
         rules, groups = self.rules, self.layout.group_names
@@ -128,4 +130,4 @@ class Recommender:
     def _side_lines(self, engine: Engine, rules: Sql, side: str) -> Sql:
         item = as_item(engine, "element", self._side_type(side), self.item_type)
         keys = [name("premise"), name("grp"), name("place")]
-        return subquery(engine.step("rules/list_lines", keys=keys, item=item, list=name(side), rows=rules))
+        return list_lines(rules, keys, name(side), item)

@@ -4,31 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-import numpy as np
-
-from dbmine.algorithms.rules.arrays import Ints
 from dbmine.algorithms.rules.baskets import Layout, after_groups
-from dbmine.algorithms.rules.condense import Kind
 from dbmine.algorithms.rules.derive import MEASURES
+from dbmine.algorithms.rules.extent import Extent
 from dbmine.algorithms.rules.taxonomy import mined_type
-from dbmine.algorithms.rules.thresholds import counts_for
 from dbmine.engines.tables import Schema, Table
 from dbmine.errors import Error
 
 
 @dataclass(frozen=True)
-class Request:
+class Request(Extent):
     source: Table
     basket: Sequence[str] | None
     item: str | None
     group_by: Sequence[str] | None
     taxonomy: Table | None
-    min_support: float | None
-    min_count: int | None
-    max_size: int | None
-    kind: Kind
-    top_k: int | None
-    max_results: int
     features: Sequence[str] | None
     exclude: Sequence[str] | None
     categorical: Sequence[str] | None
@@ -55,13 +45,8 @@ class Request:
     def item_type(self) -> str:
         return "VARCHAR" if self.on_table else mined_type(self.layout.item_type, self.taxonomy)
 
-    @property
-    def support_given(self) -> bool:
-        return self.min_support is not None or self.min_count is not None
-
     def __post_init__(self) -> None:
-        if self.min_support is not None and self.min_count is not None:
-            raise Error("min_support and min_count are two ways to say the same. Give only one.")
+        super().__post_init__()
         if self.on_table and self.taxonomy is not None:
             raise Error("a taxonomy needs baskets of items. Give basket and item too.")
         for option in ("features", "exclude", "categorical"):
@@ -69,19 +54,6 @@ class Request:
                 raise Error(
                     f"{option} is for mining the columns of a table. Leave it out, or else basket and item."
                 )
-
-    def floors(self, baskets: Ints) -> Ints:
-        """The least count that each group could be mined at."""
-        if self.min_support is not None:
-            return counts_for(self.min_support, baskets)
-        if self.min_count is not None or self.ranked:
-            return np.full(len(baskets), self.min_count or 1)
-        return np.minimum(baskets, 2)
-
-    @property
-    def ranked(self) -> bool:
-        """Whether `top_k` sets the support. What is maximal depends on the support, so there it cannot."""
-        return self.top_k is not None and self.kind != "maximal"
 
     @property
     def itemset_columns(self) -> Schema:

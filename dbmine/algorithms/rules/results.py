@@ -7,20 +7,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbmine.algorithms.rules.arrays import Ints, Lists, ranges, row_keys, run_lengths, stable_order
 from dbmine.algorithms.rules.derive import MEASURES, Measures, Rules
 from dbmine.algorithms.rules.mining import Mined, itemset_limit
 from dbmine.algorithms.rules.request import Request
+from dbmine.backends.arrays import Ints, Lists, ranges, row_keys, run_lengths, stable_order
 
 _FIT_BIGINT = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER")
 
 
 def itemset_table(mined: Mined, request: Request) -> pa.Table:
     """Commonest first within each group, then smallest first, then by items."""
-    items = mined.lattice.items
-    labels, place = _in_label_order(items.label, [each.items for each in mined.itemsets])
-    group = np.concatenate([items.group[each.items[:, 0]] for each in mined.itemsets])
-    count = np.concatenate([each.count for each in mined.itemsets])
+    found, nothing = mined.itemsets, np.empty((0, 1), dtype=np.int64)
+    labels, place = _in_label_order(mined.lattice.items.label, [nothing, *(each.items for each in found)])
+    group, count = mined.groups, np.concatenate([nothing[:, 0], *(each.count for each in found)])
     order = _first_of_groups(_ordered(place, [-count, group]), group, request.top_k)
     replace(itemset_limit(request), most=request.max_results).check(len(order))
     labels, group, count = labels.take(order), group[order], count[order]
@@ -85,7 +84,7 @@ def _lists(labels: Lists, values: pa.Array) -> pa.Array:
 def _table(
     mined: Mined, request: Request, group: Ints, columns: dict[str, Any], sides: dict[str, Lists]
 ) -> pa.Table:
-    values = zip(request.groups, mined.prepared.groups.values, strict=True)
+    values = zip(request.groups, mined.prepared.baskets.groups.values, strict=True)
     columns = {name: pa.array(texts, pa.large_string()).take(group) for name, texts in values} | columns
     if (conditions := mined.prepared.conditions) is not None:
         predicates = pa.array([condition.predicate for condition in conditions], pa.large_string())

@@ -2,20 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
+from math import comb
 
 import numpy as np
 import pyarrow as pa
 
 from dbmine.algorithms.rules import MAX_RESULTS
-from dbmine.algorithms.rules.arrays import Flags
 from dbmine.algorithms.rules.derive import Derivation, Measures, Rules, redundant
+from dbmine.algorithms.rules.extent import ANY_SIZE, USEFUL, advice, tighten
 from dbmine.algorithms.rules.interest import interesting
-from dbmine.algorithms.rules.mining import ANY_SIZE, Mined, mine
+from dbmine.algorithms.rules.mining import Mined, mine
 from dbmine.algorithms.rules.request import Request
 from dbmine.algorithms.rules.results import rule_table
 from dbmine.algorithms.rules.thresholds import Limit
+from dbmine.backends.arrays import Flags
 from dbmine.call import Call
 from dbmine.errors import Error, nearest
+
+_RULES_PER_ITEMSET = 100
 
 
 @dataclass(frozen=True)
@@ -33,16 +38,41 @@ def find_rules(call: Call, request: Request, choice: Choice) -> pa.Table:
     if choice.min_interest is not None and request.taxonomy is None and not request.on_table:
         raise Error("min_interest compares a rule with its ancestors, so it needs a taxonomy.")
     mined = mine(call, replace(request, top_k=None), for_rules=True)
-    most = request.max_results if request.top_k is None else max(request.max_results, MAX_RESULTS)
-    rules = _gathered(_chosen(call, mined, choice, max(most, MAX_RESULTS)), most)
+    if not request.support_given:
+        mined = _without_largest(call, mined, choice)
+    ways = advice(
+        "raise min_confidence" if choice.min_confidence < 1 else "",
+        request.more_support,
+        tighten("max_consequent", choice.max_consequent),
+        tighten("max_size", request.max_size),
+    )
+    limit, searched = Limit(request.max_results, "rules", ways), Limit(request.most_searched, "rules", ways)
+    rules = _gathered(_chosen(call, mined, choice, searched), limit if request.top_k is None else searched)
     if not len(rules):
         call.note("No rule qualifies. Lower the support or min_confidence to find some.")
     table = rule_table(mined, request, rules)
-    _limit(request.max_results).check(len(table))
+    limit.check(len(table))
     return table
 
 
-def _chosen(call: Call, mined: Mined, choice: Choice, most: int) -> Iterator[Rules]:
+def _without_largest(call: Call, mined: Mined, choice: Choice) -> Mined:
+    """An itemset of n items splits into 2^n rules. At a support that was chosen, keep those readable."""
+    most = min(_RULES_PER_ITEMSET * max(len(mined.groups), USEFUL), MAX_RESULTS)
+    splits = accumulate(
+        len(each.count) * sum(comb(each.size, n) for n in range(1, each.size)[: choice.max_consequent])
+        for each in mined.itemsets
+    )
+    kept = [each for each, total in zip(mined.itemsets, splits, strict=True) if total <= most]
+    if len(kept) < len(mined.itemsets):
+        size = mined.itemsets[len(kept)].size
+        call.note(
+            f"Itemsets of {size} or more items would give too many rules to read, and are left out. "
+            "Set min_support or min_count to keep them."
+        )
+    return replace(mined, itemsets=kept)
+
+
+def _chosen(call: Call, mined: Mined, choice: Choice, limit: Limit) -> Iterator[Rules]:
     lattice, measures, hierarchy = mined.lattice, Measures(mined.lattice), mined.lattice.items.hierarchy
     on_left = _mentioning(call, mined, "antecedent", choice.antecedent)
     on_right = _mentioning(call, mined, "consequent", choice.consequent)
@@ -51,7 +81,7 @@ def _chosen(call: Call, mined: Mined, choice: Choice, most: int) -> Iterator[Rul
     )
     if choice.min_interest is not None and hierarchy is not None:
         # A rule's ancestors explain it whether or not the other filters keep them.
-        every = _gathered(batches, most)
+        every = _gathered(batches, limit)
         batches = iter([every.take(interesting(lattice, hierarchy, every, choice.min_interest))])
     for rules in batches:
         rules = rules.take(on_left[rules.antecedent] & on_right[rules.consequent])
@@ -60,13 +90,8 @@ def _chosen(call: Call, mined: Mined, choice: Choice, most: int) -> Iterator[Rul
         yield rules.take(~redundant(lattice, rules)) if choice.drop_redundant else rules
 
 
-def _limit(most: int) -> Limit:
-    advice = "Raise min_confidence or min_support, set max_consequent or max_size, or raise max_results."
-    return Limit(most, "rules", advice)
-
-
-def _gathered(batches: Iterator[Rules], most: int) -> Rules:
-    parts, found, limit = [], 0, _limit(most)
+def _gathered(batches: Iterator[Rules], limit: Limit) -> Rules:
+    parts, found = [], 0
     for rules in batches:
         parts.append(rules)
         found += len(rules)

@@ -1,14 +1,14 @@
 """The count that makes an itemset frequent, which may rise while mining, and the limit on results."""
 
+from copy import deepcopy
 from dataclasses import dataclass
-from math import comb
 
 import numpy as np
 
-from dbmine.algorithms.rules.arrays import Flags, Ints, pair_keys, ranges, run_lengths
-from dbmine.algorithms.rules.lattice import Joins, Lattice
+from dbmine.backends.arrays import Flags, Ints, pair_keys, ranges, run_lengths
 from dbmine.errors import Error
 
+_NEVER = 1 << 62
 _LOW_BITS = (1 << 32) - 1
 
 
@@ -26,42 +26,70 @@ def counts_for(support: float, baskets: Ints) -> Ints:
 
 @dataclass(frozen=True)
 class Quota:
-    """Keep only about this many of each group's commonest itemsets, from a size upwards."""
+    """Keep only about this many of each group's commonest patterns, from a size upwards."""
 
-    itemsets: int
+    patterns: int
     from_size: int = 1
     ties: bool = True
-    """Whether an itemset is wanted that only ties with the last of a quota filled by smaller ones."""
+    """Whether a pattern is wanted that only ties with the last of a quota filled by smaller ones."""
+    ceiling: Ints | None = None
+    """For each group, a number that ties may not take it past. If they would, none of them is kept."""
 
 
 class Threshold:
-    """Each group's minimum count. Under a quota it rises as commoner itemsets turn up."""
+    """Each group's minimum count and greatest size. Under a quota the count rises during the search."""
 
-    def __init__(self, floor: Ints, quota: Quota | None = None) -> None:
-        self.quota = quota
+    def __init__(self, floor: Ints, max_size: Ints, quota: Quota | None = None) -> None:
+        self.quota, self.max_size = quota, max_size
         self.min_count = floor.copy()
-        """What an itemset needs to be in the result."""
+        """What a pattern needs to be in the result."""
         self.needed = floor.copy()
         """What one needs that is yet to be counted."""
         self.filled = np.zeros(len(floor), dtype=bool)
         self._best = np.empty(0, dtype=np.int64)
 
     def offer(self, size: int, group: Ints, count: Ints) -> None:
-        if self.quota is None or size < self.quota.from_size:
+        """Let patterns that have been counted, each once, raise the threshold."""
+        if (quota := self.quota) is None or size < quota.from_size:
             return
         keys = np.sort(np.concatenate([self._best, pair_keys(group, _LOW_BITS - count)]))
-        place = ranges(1, run_lengths(keys >> 32))
-        self._best, last = keys[place <= self.quota.itemsets], keys[place == self.quota.itemsets]
-        self.filled[last >> 32] = True
-        self.min_count[last >> 32] = _LOW_BITS - (last & _LOW_BITS)
-        np.maximum(self.needed, self.min_count, out=self.needed)
+        group, count = keys >> 32, _LOW_BITS - (keys & _LOW_BITS)
+        place = ranges(1, run_lengths(group))
+        last, kept = place == quota.patterns, quota.patterns
+        self.filled[group[last]] = True
+        self._raise(group[last], count[last])
+        if quota.ceiling is not None:
+            kept = quota.ceiling[group] + 1
+            self._raise(group[place == kept], count[place == kept] + 1)
+        self._best = keys[place <= kept]
 
-    def end_level(self) -> None:
+    def preview(self, size: int, group: Ints, count: Ints) -> bool:
+        """The same for patterns that will be offered later. Tells whether the needed count rose."""
+        trial, before = deepcopy(self), self.needed.copy()
+        trial.offer(size, group, count)
+        self._raise(np.arange(len(before)), trial.min_count)
+        return bool((self.needed > before).any())
+
+    def end_level(self, size: int) -> None:
+        """Say that every pattern of this size has been counted."""
         if self.quota and not self.quota.ties:
             self.needed = self.min_count + self.filled
+        self.needed[self.max_size <= size] = _NEVER
 
     def met(self, group: Ints, count: Ints) -> Flags:
         return count >= self.min_count[group]
+
+    @property
+    def kept(self) -> Ints:
+        """How many patterns of each group count towards the quota."""
+        group = self._best >> 32
+        return np.bincount(
+            group[self.met(group, _LOW_BITS - (self._best & _LOW_BITS))], None, len(self.needed)
+        )
+
+    def _raise(self, group: Ints, count: Ints) -> None:
+        self.min_count[group] = np.maximum(self.min_count[group], count)
+        np.maximum(self.needed, self.min_count, out=self.needed)
 
 
 @dataclass(frozen=True)
@@ -75,24 +103,3 @@ class Limit:
     def check(self, found: float) -> None:
         if found > self.most:
             raise Error(f"there are more than {self.most:,} {self.what}. {self.advice}")
-
-
-def least_to_come(lattice: Lattice, joins: Joins, min_count: Ints, max_size: int) -> float:
-    """A lower bound on the frequent itemsets that these joins lead to, by Max-Miner's argument.
-
-    Adding an item to an itemset loses some baskets, and adding several loses at most the sum.
-    So if the smallest losses together fit in the itemset's slack, every choice of them is frequent.
-    """
-    top = lattice.top
-    joins = joins.take(lattice.items.unrelated[top.last[joins.right]])
-    keys = np.sort(pair_keys(joins.left, top.count[joins.left] - joins.count))
-    left, loss = keys >> 32, keys & _LOW_BITS
-    lost, lengths = np.cumsum(loss), run_lengths(left)
-    lost -= np.repeat((lost - loss)[np.cumsum(lengths) - lengths], lengths)
-    free = np.bincount(left[top.count[left] - lost >= min_count[top.group[left]]])
-    choices, itemsets = np.unique(free, return_counts=True)
-    return sum(
-        times * comb(items, added)
-        for items, times in zip(choices.tolist(), itemsets.tolist(), strict=True)
-        for added in range(1, min(items, max_size - top.size, 64) + 1)
-    )

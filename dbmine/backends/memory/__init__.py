@@ -1,7 +1,12 @@
 """Passes as kernels over encoded rows that Python holds."""
 
 from dbmine.backends.interface import Backend
+from dbmine.backends.itemsets import SupportCounter, Transactions
+from dbmine.backends.memory.itemsets import BitmapCounter
 
 
 class MemoryBackend(Backend):
     """The engine encodes the rows, and they are fetched once."""
+
+    def support_counter(self, transactions: Transactions) -> SupportCounter:
+        return BitmapCounter(self.engine, transactions)

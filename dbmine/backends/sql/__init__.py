@@ -1,7 +1,12 @@
 """Passes as aggregations that the engine runs: the reference, on every engine."""
 
 from dbmine.backends.interface import Backend
+from dbmine.backends.itemsets import SupportCounter, Transactions
+from dbmine.backends.sql.itemsets import SelfJoinCounter
 
 
 class SqlBackend(Backend):
     """The rows stay in the engine, and only aggregates come back."""
+
+    def support_counter(self, transactions: Transactions) -> SupportCounter:
+        return SelfJoinCounter(self.engine, transactions)

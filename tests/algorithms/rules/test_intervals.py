@@ -40,12 +40,12 @@ def by_brute_force(table, min_count, max_support):
     return {items: n for items, n in counts.items() if items and n >= min_count}, ancestors
 
 
-def test_every_strategy_agrees_with_brute_force(db, strategy):
+def test_every_execution_agrees_with_brute_force(each_db):
     table = random_table(0, rows=160)
     expected, _ = by_brute_force(table, 6, 0.75)
-    assert found_itemsets(db.itemsets(pa.table(table), min_count=6, max_support=0.75)) == oracle.in_order(
-        expected
-    )
+    assert found_itemsets(
+        each_db.itemsets(pa.table(table), min_count=6, max_support=0.75)
+    ) == oracle.in_order(expected)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -46,9 +46,9 @@ def test_the_reference_runs(db, name):
 @pytest.mark.parametrize(
     ("seed", "kind", "max_size"), [(1, "all", None), (2, "closed", None), (3, "maximal", 4)]
 )
-def test_every_strategy_agrees_with_brute_force(db, strategy, seed, kind, max_size):
+def test_every_execution_agrees_with_brute_force(each_db, seed, kind, max_size):
     baskets = oracle.random_baskets(seed, baskets=200)
-    result = db.itemsets(oracle.as_lines(baskets), **LINES, min_count=9, kind=kind, max_size=max_size)
+    result = each_db.itemsets(oracle.as_lines(baskets), **LINES, min_count=9, kind=kind, max_size=max_size)
     assert found_itemsets(result) == oracle.in_order(
         oracle.of_kind(oracle.frequent(baskets, 9), kind, max_size)
     )
@@ -65,12 +65,12 @@ def test_kinds_and_top_k_agree_with_brute_force(db, seed):
         assert found_itemsets(db.itemsets(lines, **options, top_k=1 + 3 * seed)) == expected[: 1 + 3 * seed]
 
 
-def test_each_group_has_its_own_denominator(db, strategy):
+def test_each_group_has_its_own_denominator(each_db):
     stores = {"a": oracle.random_baskets(1, 100), "b": oracle.random_baskets(2, 10), None: [{1, 2}, {1}]}
     parts = [oracle.as_lines(baskets, store=store) for store, baskets in stores.items()]
     lines = pa.concat_tables(parts, promote_options="default")
     for top_k in (None, 12):
-        rows = db.itemsets(lines, **LINES, group_by="store", min_support=0.2, top_k=top_k).fetchall()
+        rows = each_db.itemsets(lines, **LINES, group_by="store", min_support=0.2, top_k=top_k).fetchall()
         assert rows == [
             (store, list(items), len(items), count, count / len(baskets))
             for store, baskets in stores.items()
@@ -154,34 +154,38 @@ def test_a_collation_does_not_merge_items(db):
     assert found_itemsets(db.itemsets("t", **LINES, min_count=1)) == [(("Gold",), 1), (("gold",), 1)]
 
 
-@pytest.mark.parametrize("support", [{"min_support": 0.5}, {}])
-def test_an_explosion_is_refused_but_its_summary_is_given(db, support):
+@pytest.mark.parametrize(("max_size", "way_out"), [(None, "set max_size"), (12, "lower max_size from 12")])
+def test_an_explosion_is_refused_with_a_way_out(db, max_size, way_out):
     for function in (db.itemsets, db.association_rules):
-        with pytest.raises(dbmine.Error, match=r"more than 5,000,000 .* min_support, set max_size"):
-            function(SAME_40, **LINES, **support)
+        with pytest.raises(dbmine.Error, match=f"more than 5,000,000 .* Raise min_support, {way_out}"):
+            function(SAME_40, **LINES, min_support=0.5, max_size=max_size)
+
+
+@pytest.mark.parametrize("support", [{"min_support": 0.5}, {}])
+def test_an_explosion_has_summaries(db, support):
     for kind in ("closed", "maximal"):
         assert found_itemsets(db.itemsets(SAME_40, **LINES, **support, kind=kind)) == [(tuple(range(40)), 2)]
     assert len(db.itemsets(SAME_40, **LINES, **support, top_k=1000)) == 1000
     assert len(db.itemsets(SAME_40, **LINES, **support, max_size=2)) == 820
 
 
-def test_max_results_is_inclusive(db, strategy):
+def test_max_results_is_inclusive(each_db):
     baskets = oracle.random_baskets(3)
     lines, found = oracle.as_lines(baskets), oracle.frequent(baskets, 3)
     for kind in ("all", "closed"):
         most = len(oracle.of_kind(found, kind))
-        assert len(db.itemsets(lines, **LINES, min_count=3, kind=kind, max_results=most)) == most
+        assert len(each_db.itemsets(lines, **LINES, min_count=3, kind=kind, max_results=most)) == most
         with pytest.raises(dbmine.Error, match="max_results"):
-            db.itemsets(lines, **LINES, min_count=3, kind=kind, max_results=most - 1)
+            each_db.itemsets(lines, **LINES, min_count=3, kind=kind, max_results=most - 1)
 
 
-def test_a_support_is_chosen_and_reported(db, strategy, monkeypatch):
-    monkeypatch.setattr("dbmine.algorithms.rules.mining.USEFUL_ITEMSETS", 30)
+def test_a_support_is_chosen_and_reported(each_db, monkeypatch):
+    monkeypatch.setattr("dbmine.algorithms.rules.extent.USEFUL", 30)
     baskets = oracle.random_baskets(6)
     chosen = sorted(n for items, n in oracle.frequent(baskets, 1).items() if len(items) > 1)[-30]
-    found = found_itemsets(db.itemsets(oracle.as_lines(baskets), **LINES))
+    found = found_itemsets(each_db.itemsets(oracle.as_lines(baskets), **LINES))
     assert found == oracle.in_order(oracle.frequent(baskets, chosen))
-    assert f"min_count is {chosen} of 60 baskets" in notes(db)
+    assert f"min_count is {chosen} of 60 baskets" in notes(each_db)
 
 
 def test_huge_baskets_among_small_ones(db):

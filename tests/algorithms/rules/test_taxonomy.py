@@ -13,11 +13,11 @@ def edges(*pairs):
     return pa.Table.from_pylist([{"item": item, "parent": parent} for item, parent in pairs])
 
 
-def test_every_strategy_agrees_with_brute_force(db, strategy):
+def test_every_execution_agrees_with_brute_force(each_db):
     baskets, (taxonomy, ancestors) = oracle.random_baskets(2, 150, items=6), oracle.random_taxonomy(2)
     expected, lines = oracle.in_order(oracle.frequent(baskets, 12, ancestors)), oracle.as_lines(baskets)
-    assert found_itemsets(db.itemsets(lines, **LINES, taxonomy=taxonomy, min_count=12)) == expected
-    assert found_itemsets(db.itemsets(lines, **LINES, taxonomy=taxonomy, top_k=20)) == expected[:20]
+    assert found_itemsets(each_db.itemsets(lines, **LINES, taxonomy=taxonomy, min_count=12)) == expected
+    assert found_itemsets(each_db.itemsets(lines, **LINES, taxonomy=taxonomy, top_k=20)) == expected[:20]
 
 
 @pytest.mark.parametrize("seed", range(8))

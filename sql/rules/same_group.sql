@@ -1,2 +1,2 @@
 -- Equality in which NULL is a value, as it is in GROUP BY.
-{a} IS NOT DISTINCT FROM {b}
+lines.{key} IS NOT DISTINCT FROM baskets.{key}

@@ -1,2 +1,2 @@
 -- PostgreSQL cannot hash IS NOT DISTINCT FROM, but arrays compare NULLs as equal.
-[{a}] = [{b}]
+[lines.{key}] = [baskets.{key}]

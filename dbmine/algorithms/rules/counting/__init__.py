@@ -1,1 +1,0 @@
-"""Ways to count support, and the costs that choose between them."""

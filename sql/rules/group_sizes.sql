@@ -1,2 +1,0 @@
--- Each group's own denominator.
-SELECT {columns} FROM {baskets} AS baskets GROUP BY {keys} ORDER BY grp LIMIT {most}

@@ -1,2 +1,0 @@
--- The number of baskets in a word.
-bit_count({bits})
