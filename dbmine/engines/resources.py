@@ -33,6 +33,11 @@ class Resources:
         limit = float(amount) * 1024 ** "bKMGTP".index(unit[0])  # DuckDB writes "512.0 MiB" or "9 bytes"
         return cls(threads, max(int(limit) // 2, _LEAST_MEMORY))
 
+    @property
+    def free_threads(self) -> int:
+        """The threads that `map` would use from here: within its own work, only the caller's."""
+        return 1 if threading.current_thread().name.startswith(_THREAD_NAME) else self.threads
+
     def rows_within(self, bytes_per_row: float) -> int:
         """The most rows that Python may hold at once."""
         return max(1, int(self.memory / max(bytes_per_row, 1)))
@@ -48,7 +53,7 @@ class Resources:
         """
         items = iter(items)
         first = list(islice(items, 2))
-        if len(first) < 2 or self.threads < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
+        if len(first) < 2 or self.free_threads < 2:
             yield from map(work, chain(first, items))
             return
         pool, waiting = _pool(self.threads, os.getpid()), deque[Future[R]]()
