@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 
+from dbmine.backends.clusters import ClusterPass, ClusterRows
 from dbmine.backends.itemsets import SupportCounter, Transactions
 from dbmine.engines.base import Engine
 
@@ -15,3 +16,7 @@ class Backend(ABC):
     @abstractmethod
     def support_counter(self, transactions: Transactions) -> SupportCounter:
         """Count the baskets that hold itemsets."""
+
+    @abstractmethod
+    def cluster_pass(self, rows: ClusterRows) -> ClusterPass:
+        """Assign rows to their nearest centroids, and add up each cluster."""

@@ -1,254 +1,242 @@
-"""Warn of a column that alone predicts the target almost perfectly, which usually means a leak.
+"""Note the columns that give the target away, which usually means that they were filled in after it.
 
-A column's values fall into fixed cells, and its loss is that of the best guess per cell: rows
-misclassified, or squared error. A leak leaves almost none of the loss of guessing without it.
+Each column's values fall into fixed cells, and the engine counts the target by cell. A leak either leaves
+almost none of the loss of guessing without it, or is one-sided: it has a value for one class only.
 """
 
-from __future__ import annotations
-
 import math
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dbmine.call import Call
-from dbmine.columns.counting.codes import Ints
-from dbmine.columns.counting.counts import Measure, Numbers, Observed, Tally, changes, count, totals
 from dbmine.columns.features import Feature
+from dbmine.columns.targets import Target
 from dbmine.engines.base import Engine
-from dbmine.engines.fragments import Sql, alias, cast, name, sql, subquery
+from dbmine.engines.fragments import Hole, Sql, cast, name, sql
 from dbmine.errors import quoted
 
-if TYPE_CHECKING:
-    from dbmine.columns.training import Training
+Counted: TypeAlias = Mapping[str, NDArray[Any]]
+"""One feature's rows of `leaks/count_cells`, by column, each (n_groups,). Cell 0 holds the NULLs."""
 
-_ERRORS_LEFT = 0.05
-_SQUARES_LEFT = 0.01
 _EVIDENCE = 10
+"""The fewest rows, beyond what chance explains, that a finding rests on."""
 _ROWS_PER_RULE = 4
-_FEW_ROWS, _FEW_CELLS = 30_000, 300_000
-_BATCH_ROWS = 32_768
-_NUMBER_CELLS, _CATEGORY_CELLS = 2048, 2**28 + 1
-_COLUMNS_AT_ONCE, _CELLS_AT_ONCE = 1000, 4_000_000
+_STRAY_SHARE, _MOST_STRAYS = 0.02, 50
+_FEWEST_SCREENED = 2000
+_FEATURES_PER_QUERY = 500
 
 
-@dataclass(frozen=True)
-class _Cells:
-    """One feature's cells that hold any rows, in order."""
+def note_leaks(
+    call: Call,
+    rows: Sql,
+    count: int,
+    features: Sequence[Feature],
+    target: Target,
+    class_rows: Sequence[float] = (),
+) -> None:
+    """`rows` has `y` and the features, in at most `count` rows. Their weights are ignored.
 
-    feature: Feature
-    tally: Tally
-
-
-def note_leaks(call: Call, training: Training, class_rows: Sequence[float] = ()) -> None:
-    """Rows count equally, whatever their weights. Knowing the rows of each class saves a scan."""
-    target = training.target
-    features = [f for f in training.features if f.present]
-    if not target or len(target.classes) == 1 or not features or training.count < _EVIDENCE:
+    Knowing the rows of each class saves a scan.
+    """
+    features = [feature for feature in features if feature.present]
+    if len(target.classes) == 1 or not features or count < _EVIDENCE:
         return
-    check = _Check(training, len(target.classes), class_rows)
-    leaks = []
-    for start in range(0, len(features), _COLUMNS_AT_ONCE):
-        with training.engine.scope():
-            leaks += check.leaks(features[start : start + _COLUMNS_AT_ONCE])
-    if leaks:
-        each, they = (" each", "they are") if leaks[1:] else ("", "it is")
+    engine = call.engine
+    check: _Check
+    if target.classifies:
+        check = _ClassCheck(target, count, np.array(class_rows or _class_rows(engine, rows, target)))
+    else:
+        figures = sql("avg(y), var_pop(y) * count(*)")
+        mean, baseline = engine.one(sql("SELECT {figures} FROM {rows} AS source", figures=figures, rows=rows))
+        check = _NumberCheck(target, mean or 0.0, baseline or 0.0)
+    # More rows never lower a loss, so the first rows clear most features, and their order only saves time.
+    for size in sorted({max(math.ceil(x * check.loss_left * count), _FEWEST_SCREENED) for x in (1.25, 4)}):
+        if size < count / 2:
+            first = sql("(SELECT * FROM {rows} AS source LIMIT {size})", rows=rows, size=size)
+            counts = _count(engine, first, features, check)
+            features = [feature for feature, counted in counts if check.may_leak(feature, counted)]
+    findings = defaultdict(list)
+    for feature, counted in _count(engine, rows, features, check):
+        if finding := check.finding(feature, counted):
+            findings[finding].append(feature.name)
+    for finding, names in findings.items():
+        each, they = (" each", "they are") if names[1:] else ("", "it is")
         call.note(
-            f"{quoted(leaks)}{each} alone predicts {target.name} almost perfectly, which may be a leak. "
+            f"{quoted(names)}{each} {finding}, which may be a leak. "
             f"Use exclude if {they} not known before the outcome."
         )
 
 
 @dataclass(frozen=True)
-class _Check:
-    training: Training
-    classes: int
-    """0 for an amount."""
-    class_rows: Sequence[float]
+class _Check(ABC):
+    target: Target
+    loss_left: ClassVar[float]
+    """The share of the loss of guessing without it that a leak may leave."""
 
-    def leaks(self, features: list[Feature]) -> list[str]:
-        rows = self.training.count
-        if rows > _FEW_ROWS:
-            features = self._suspects(features)
-        fetch = rows * len(features) <= _FEW_CELLS or (self.training.engine.in_process and rows <= _FEW_ROWS)
-        found = self._fetched(features) if fetch else self._counted(features, rows)
-        return [cells.feature.name for cells in found if self._is_leak(cells)]
+    @abstractmethod
+    def holes(self) -> dict[str, Hole]:
+        """The `keys` that part a cell's rows, and the `figures` to select for each part."""
 
-    def _suspects(self, features: list[Feature]) -> list[Feature]:
-        """Clear each feature that loses more on the first rows than a leak may lose on all of them.
+    @abstractmethod
+    def may_leak(self, feature: Feature, counted: Counted) -> bool:
+        """False only if the counts of some rows rule out a finding on all of them."""
 
-        More rows never lower a loss, so the order of the rows decides only how much work is saved.
-        """
-        share = _ERRORS_LEFT if self.classes else _SQUARES_LEFT
-        allowed = share * self._baseline() * (1 + 1e-6)
-        tallied = self._tallied_losses
-        features = [feature for feature in features if tallied.get(feature.name, 0) <= allowed]
-        for part in (1.25 * share, 4 * share):
-            rows = math.ceil(part * self.training.count)
-            if features and self.training.engine.in_process:
-                features = self._streamed(features, rows, allowed)
-            elif features:
-                features = [
-                    c.feature for c in self._counted(features, rows) if self._loss(c.tally) <= allowed
-                ]
-        return features
+    @abstractmethod
+    def finding(self, feature: Feature, counted: Counted) -> str | None:
+        """What the counts of all the rows show, if they show a leak."""
 
-    @cached_property
-    def _tallied_losses(self) -> dict[str, int]:
-        """Of the text columns, if they have been counted by class already."""
-        engine, tally = self.training.engine, self.training.tallies.get(self.training.rows)
-        if not tally or not tally.by_class:
-            return {}
-        found = engine.fetch(engine.step("leaks/tallied_losses", tally=tally.table))
-        return {tally.columns[at]: loss for at, loss in found}
-
-    def _streamed(self, features: list[Feature], rows: int, allowed: float) -> list[Feature]:
-        """The losses of separate batches add up to no more than the loss of their union.
-
-        The stream is left unfinished, because under a LIMIT DuckDB reads and copies far more than it gives.
-        """
-        losses, size = dict.fromkeys(range(len(features)), 0.0), min(rows, _BATCH_ROWS)
-        for batch in self.training.engine.batches(self._query(self._inputs(features)), size):
-            seen = self._observed(batch["y"].to_numpy())
-            for at in losses:
-                losses[at] += self._loss(_tally(features[at], batch[f"c{at}"].to_numpy(False), seen))
-            losses = {at: loss for at, loss in losses.items() if loss <= allowed}
-            if not losses or (rows := rows - len(batch)) <= 0:
-                break
-        return [features[at] for at in losses]
-
-    def _baseline(self) -> float:
-        if self.class_rows:
-            return sum(self.class_rows) - max(self.class_rows)
-        rows = sql("(SELECT y, 0 AS everything FROM {rows} AS source)", rows=self.training.rows)
-        return self._loss(totals(self.training.engine, rows, self._measure, name("everything"), 1))
-
-    def _is_leak(self, cells: _Cells) -> bool:
-        return self._parts_classes(cells) if self.classes else self._fixes_amount(cells.tally)
-
-    def _parts_classes(self, cells: _Cells) -> bool:
-        """Against always guessing the commonest class, so that a rare class must itself be found.
-
-        Few rules must do it: with a rule for every row or two, any column fits.
-        """
-        by_class = cells.tally.sums.sum(axis=1)
-        baseline = by_class.sum() - by_class.max()
-        if baseline < _EVIDENCE or self._loss(cells.tally) > _ERRORS_LEFT * baseline:
-            return False
-        guess = cells.tally.sums.argmax(axis=0)
-        rules = guess if cells.feature.categorical else guess[changes(guess)]
-        return bool((rules != by_class.argmax()).sum() * _ROWS_PER_RULE <= baseline)
-
-    def _fixes_amount(self, tally: Tally) -> bool:
-        """Only cells of several rows are evidence, and each costs a degree of freedom."""
-        shared = tally.take(np.flatnonzero(tally.rows > 1))
-        rows, cells = int(shared.rows.sum()), len(shared.rows)
-        if rows - cells < _EVIDENCE:
-            return False
-        baseline = self._loss(shared.added(np.zeros(cells, np.int64), 1))
-        varies = baseline > 1e-9 * shared.sums[1].sum()
-        return bool(varies and self._loss(shared) / (rows - cells) <= _SQUARES_LEFT * baseline / (rows - 1))
-
-    def _loss(self, tally: Tally) -> float:
-        if self.classes:
-            return float(tally.rows.sum() - tally.sums.max(axis=0).sum())
-        return float((tally.sums[1] - tally.sums[0] / tally.rows * tally.sums[0]).sum())
-
-    @cached_property
-    def _measure(self) -> Measure:
-        if self.classes:
-            return Measure(self.classes, name("y"))
-        (mean,) = self.training.engine.one(
-            sql("SELECT avg(y) FROM {rows} AS source", rows=self.training.rows)
-        )
-        away = sql("(y - {mean})", mean=mean)
-        return Measure(0, powers=[away, sql("{x} * {x}", x=away)])
-
-    def _fetched(self, features: list[Feature]) -> Iterator[_Cells]:
-        step = max(1, _CELLS_AT_ONCE // self.training.count)
-        for start in range(0, len(features), step):
-            some = features[start : start + step]
-            y, *columns = self.training.engine.arrays(self._query(self._inputs(some))).values()
-            seen = self._observed(np.asarray(y))
-            yield from (_Cells(f, _tally(f, values, seen)) for f, values in zip(some, columns, strict=True))
-
-    def _inputs(self, features: list[Feature]) -> list[Sql]:
-        """What Python needs to find the cells, which it does in a fraction of the engine's time."""
-        return [_category_cell(self.training.engine, f) if f.categorical else _Grid.of(f).x for f in features]
-
-    def _observed(self, y: Numbers) -> Observed:
-        if self.classes:
-            return Observed(self.classes, y.astype(np.int64))
-        away = y - y.mean()
-        return Observed(0, sums=[away, away**2])
-
-    def _counted(self, features: list[Feature], rows: int) -> Iterator[_Cells]:
-        engine = self.training.engine
-        cells = [_category_cell(engine, f) if f.categorical else _Grid.of(f).cell(engine) for f in features]
-        query = self._query(cells)
-        if rows < self.training.count:
-            query = sql("{query} LIMIT {rows}", query=query, rows=rows)
-        coded = engine.materialise(query) if features[1:] else subquery(query)
-        counts = count(engine, coded, dict(enumerate(map(_size, features))), self._measure)
-        for feature, start, length in zip(features, counts.starts, counts.lengths, strict=True):
-            yield _Cells(feature, counts.tally.take(np.arange(start, start + length)))
-
-    def _query(self, cells: list[Sql]) -> Sql:
-        named = [alias(cell, f"c{at}") for at, cell in enumerate(cells)]
-        return self.training.engine.step("leaks/cells", cells=named, rows=self.training.rows)
+    @property
+    def predicts(self) -> str:
+        return f"alone predicts {self.target.name} almost perfectly"
 
 
 @dataclass(frozen=True)
-class _Grid:
-    """About 1,250 cells for a number, in order, and cell 0 for a missing one.
+class _ClassCheck(_Check):
+    """The loss is the rows misclassified, against always guessing the commonest class."""
 
-    Even steps resolve a narrow range far from 0, and logarithmic ones the bulk of a skewed column.
-    """
+    count: int
+    class_rows: NDArray[Any]
+    loss_left = 0.05
 
-    x: Sql
-    zero: float
-    even: float
-    fine: float
+    def holes(self) -> dict[str, Hole]:
+        return {"keys": [name("cell"), name("y")], "figures": sql("count(*) AS n")}
 
-    @classmethod
-    def of(cls, feature: Feature) -> _Grid:
-        x, (low, high) = feature.number, feature.range
-        if max(-low, high) > 1e150:
-            low, high = (min(max(end, -1e15), 1e15) for end in (low, high))
-            x = sql(
-                "CASE WHEN {x} < {low} THEN {low} WHEN {x} > {high} THEN {high} ELSE {x} END",
-                x=x,
-                low=low,
-                high=high,
-            )
-        span = max(high - low, 1e-290)
-        return cls(x, min(max(0.0, low), high), 256 / span, 1e9 / span)
+    def may_leak(self, feature: Feature, counted: Counted) -> bool:
+        errors, _ = self._guess(counted)
+        return errors <= self.loss_left * self._baseline or bool(self._one_sided(feature, counted, False))
 
-    def cell(self, engine: Engine) -> Sql:
-        return engine.step("leaks/number_cell", **vars(self))
+    def finding(self, feature: Feature, counted: Counted) -> str | None:
+        """Few rules must make the guesses: with a rule for every row or two, any column fits."""
+        errors, guesses = self._guess(counted)
+        rules = guesses if feature.categorical else guesses[_run_starts(guesses)]
+        evidence = max(_EVIDENCE, _ROWS_PER_RULE * np.sum(rules != self.class_rows.argmax()))
+        if errors <= self.loss_left * self._baseline and self._baseline >= evidence:
+            return self.predicts
+        return self._one_sided(feature, counted, True)
 
-    def cells(self, values: Numbers) -> Ints:
-        away = np.ma.filled(values, np.nan) - self.zero
-        fine = (self.fine * away).astype(np.float32)  # for a far quicker logarithm
-        cells = self.even * away + (24 * np.copysign(np.log(1 + np.abs(fine)), fine) + 1000)
-        return np.asarray(np.fmax(cells, 0), np.int64)
+    @property
+    def _baseline(self) -> float:
+        return float(self.class_rows.sum() - self.class_rows.max())
+
+    def _guess(self, counted: Counted) -> tuple[int, NDArray[Any]]:
+        """The errors of guessing each cell's commonest class, and those guesses in the cells' order."""
+        order = np.lexsort([counted["y"], -counted["n"], counted["cell"]])
+        commonest = order[_run_starts(counted["cell"][order])]
+        return int(counted["n"].sum() - counted["n"][commonest].sum()), counted["y"][commonest]
+
+    def _one_sided(self, feature: Feature, counted: Counted, all_rows: bool) -> str | None:
+        """Look for a side that is nearly all one class's rows, its hits. Any others on it are strays."""
+        cell, y, n, totals = counted["cell"], counted["y"], counted["n"], self.class_rows
+
+        def by_class(chosen: NDArray[np.bool_]) -> NDArray[Any]:
+            return np.bincount(y, n * chosen, len(totals))
+
+        sides = []
+        if feature.present < self.count:
+            sides.append(_Side("is filled in", by_class(cell > 0), feature.present, 0.1))
+            sides.append(_Side("is missing", by_class(cell == 0), self.count - feature.present, 0.5))
+        if len(totals) == 2:
+            usual = [cell[np.lexsort([cell, n * (y == other)])[-1]] for other in range(2)]
+            sides += [_Side("varies", by_class(cell != x), self.count, 0.5, _MOST_STRAYS) for x in usual]
+        others = totals.sum() - totals
+        for side in sides:
+            hits = side.rows if all_rows else np.minimum(totals, side.most_rows)
+            allowed = np.minimum(_STRAY_SHARE * hits * others / np.maximum(totals, others), side.most_strays)
+            evident = (hits >= side.least_share * totals) & (hits * others >= _EVIDENCE * totals.sum())
+            if (found := evident & (side.rows.sum() - side.rows <= allowed)).any():
+                label = self.target.labels[found.argmax()]
+                return f"{side.words} almost only where {self.target.name} is {label}"
+        return None
 
 
-def _tally(feature: Feature, inputs: Numbers, seen: Observed) -> Tally:
-    keys = np.asarray(inputs, np.int64) if feature.categorical else _Grid.of(feature).cells(inputs)
-    return seen.tabulate(keys, _size(feature))[1]
+class _Side(NamedTuple):
+    """The rows in which a feature has a value, or none, or another than one class's commonest."""
+
+    words: str
+    rows: NDArray[Any]
+    """As counted, (n_classes,)."""
+    most_rows: int
+    least_share: float
+    """Of a class's rows, for a finding."""
+    most_strays: float = math.inf
+    """A fixed number lets the first rows clear the sparse columns of a large table."""
 
 
-def _size(feature: Feature) -> int:
-    return _CATEGORY_CELLS if feature.categorical else _NUMBER_CELLS
+@dataclass(frozen=True)
+class _NumberCheck(_Check):
+    """The loss is the squared error, against always guessing the mean."""
+
+    mean: float
+    baseline: float
+    loss_left = 0.01
+
+    def holes(self) -> dict[str, Hole]:
+        figures = "count(*) AS n, sum(y - {mean}) AS total, sum((y - {mean}) * (y - {mean})) AS squares"
+        return {"keys": name("cell"), "figures": sql(figures, mean=self.mean)}
+
+    def may_leak(self, feature: Feature, counted: Counted) -> bool:
+        loss = _squared_error(counted["n"], counted["total"], counted["squares"])
+        return loss <= self.loss_left * self.baseline * (1 + 1e-6)
+
+    def finding(self, feature: Feature, counted: Counted) -> str | None:
+        """Only cells of several rows are evidence, and each costs a degree of freedom."""
+        n, total, squares = (counted[key][counted["n"] > 1] for key in ("n", "total", "squares"))
+        rows, freedom = n.sum(), n.sum() - len(n)
+        if freedom < _EVIDENCE:
+            return None
+        baseline = _squared_error(rows, total.sum(), squares.sum())
+        fixed = _squared_error(n, total, squares) / freedom <= self.loss_left * baseline / (rows - 1)
+        return self.predicts if fixed and baseline > 1e-9 * squares.sum() else None
 
 
-def _category_cell(engine: Engine, feature: Feature) -> Sql:
+def _squared_error(n: Any, total: Any, squares: Any) -> float:
+    return float(np.sum(squares - total / n * total))
+
+
+def _run_starts(values: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.concatenate([[True], values[1:] != values[:-1]])
+
+
+def _class_rows(engine: Engine, rows: Sql, target: Target) -> list[int]:
+    found = dict(engine.fetch(sql("SELECT y, count(*) AS n FROM {rows} AS source GROUP BY y", rows=rows)))
+    return [found.get(at, 0) for at in range(len(target.classes))]
+
+
+def _count(
+    engine: Engine, rows: Sql, features: Sequence[Feature], check: _Check
+) -> Iterator[tuple[Feature, Counted]]:
+    for start in range(0, len(features), _FEATURES_PER_QUERY):
+        some = features[start : start + _FEATURES_PER_QUERY]
+        # A category's position is odd, which tells the query not to bin its value.
+        positions = [2 * at + feature.categorical for at, feature in enumerate(some)]
+        values = [_category_key(engine, f) if f.categorical else _unit_number(f) for f in some]
+        stacked = engine.step("leaks/stack", positions=positions, values=values, rows=rows)
+        found = engine.arrays(engine.step("leaks/count_cells", stacked=stacked, **check.holes()))
+        if not len(found["feature"]):
+            return
+        order = np.argsort(found["feature"])
+        parts = np.split(order, np.searchsorted(found["feature"][order], positions[1:]))
+        for feature, part in zip(some, parts, strict=True):
+            yield feature, {key: np.asarray(column[part]) for key, column in found.items()}
+
+
+def _unit_number(feature: Feature) -> Sql:
+    """The number in units of its range, measured from the point of that range which is nearest to 0."""
+    x, (low, high) = feature.number, feature.range
+    if max(-low, high) > 1e150:
+        low, high = (min(max(end, -1e15), 1e15) for end in (low, high))
+        clipped = "CASE WHEN {x} < {low} THEN {low} WHEN {x} > {high} THEN {high} ELSE {x} END"
+        x = sql(clipped, x=x, low=low, high=high)
+    zero = min(max(0.0, low), high)
+    return sql("({x} - {zero}) * {unit}", x=x, zero=zero, unit=1 / max(high - low, 1e-290))
+
+
+def _category_key(engine: Engine, feature: Feature) -> Sql:
     key = engine.step("columns/text_key", value=cast(feature.value, "VARCHAR"))
-    cell = engine.step("leaks/category_cell", value=feature.value, key=key)
-    return sql(
-        "CASE WHEN {x} IS NULL THEN 0 ELSE CAST({cell} AS INTEGER) + 1 END", x=feature.value, cell=cell
-    )
+    return engine.step("leaks/category_key", value=feature.value, key=key)

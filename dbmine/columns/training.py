@@ -9,6 +9,7 @@ from dbmine.columns.dataset import MAX_CATEGORIES as MAX_CATEGORIES
 from dbmine.columns.dataset import Prepared, Training
 from dbmine.columns.features import ticks
 from dbmine.columns.keys import entity_number, guess_keys, named_like_key
+from dbmine.columns.leaks import note_leaks
 from dbmine.columns.roles import CODES, UNIQUE, Role, judge, profile, refuse_nanoseconds, without_noise
 from dbmine.columns.types import NUMBERS, TEMPORAL, Column, family
 from dbmine.columns.usable import Usable
@@ -31,8 +32,6 @@ def prepare(
     `carry` maps a name in the prepared rows to a source column that is no feature, such as the folds.
     `by_class` has the first scan of the text columns count each class apart, for `value_counts`.
     """
-    from dbmine.columns.leaks import note_leaks  # it counts with modules that import this one
-
     if isinstance(source, Prepared):
         return source.dataset
     special = {key: source.find(options[key]) for key in ("target", "weight") if options.get(key) is not None}
@@ -94,7 +93,8 @@ def prepare(
         time=time.name if time else None,
         tallies={rows: tally} if tally else {},
     )
-    note_leaks(call, training, totals if target and "weight" not in special else ())
+    if target:
+        note_leaks(call, rows, usable.count, features, target, () if "weight" in special else totals)
     return training
 
 

@@ -1,9 +1,7 @@
--- Each row's nearest centre. Of several that are equally near, the first.
-SELECT {cells}, w, distance, CASE {first} END AS segment, CASE {first} END <> CASE {last} END AS tied
-FROM (
-    SELECT measured.*, least({names}, d0) AS distance
-    FROM (
-        SELECT {cells}, w, {distances}
-        FROM (SELECT {scaled}, w FROM {rows} AS source {fence}) AS scaled {fence}
-    ) AS measured {fence}
-) AS compared
+-- Each row's nearest centroid. Of several that are equally near, the first.
+WITH scaled AS (SELECT {scaled}, w, n FROM {table} AS encoded {fence}),
+points AS (SELECT {shared}, w, n FROM scaled {fence}),
+measured AS (SELECT {columns}, w, n, {distances} FROM points {fence}),
+nearest AS (SELECT measured.*, least({names}) AS distance, least({names}) * {tie} AS reach FROM measured {fence})
+SELECT {columns}, w, n, distance, CASE {first} END AS segment, CASE {last} END AS last_segment
+FROM nearest

@@ -1,40 +1,42 @@
-"""Joint counts, by each of the ways to make them."""
+"""Joint counts are the same by GROUP BY and in memory."""
 
 import numpy as np
 import pytest
 
-from dbmine.columns.counting import joint
+import dbmine
 
 
-@pytest.fixture
-def wide(db):
+def wide(rows):
     cells = [
         f"nullif((hash(i // {1 + at % 3}, {at // 2}) % {2 + at % 7})::INT, {at}) AS x{at}" for at in range(12)
     ]
-    db.sql(f"CREATE TABLE t AS SELECT {', '.join(cells)} FROM range(3000) AS r(i)")
-    return db
+    return f"SELECT {', '.join(cells)}, sin(i) AS a, sin(i) + cos(i * i) AS b FROM range({rows}) AS r(i)"
 
 
-def each_way(monkeypatch, work):
-    """In Python, by GROUP BY, and in streamed batches."""
-    held = work()
-    monkeypatch.setattr(joint, "_can_hold", lambda *_: False)
-    queried = work()
-    monkeypatch.setattr(joint, "WIDE_BLOCKS", 0)
-    monkeypatch.setattr(joint, "_BATCH_ROWS", 1000)
-    return held, queried, work()
+def under(execution, work):
+    """The result, and the statements that ran."""
+    log = []
+    with dbmine.connect(execution=execution, trace=lambda statement, _: log.append(statement)) as db:
+        return work(db), log
 
 
-def test_every_way_measures_the_same_dependencies(wide, monkeypatch):
-    def work():
-        return wide.dependencies("t").order("a, b").select("mutual_information, determines").fetchall()
+def test_both_measure_the_same_dependencies():
+    def work(db):
+        figures = "mutual_information, determines, coalesce(correlation, 0)"
+        return db.dependencies(wide(3000)).order("a, b").select(figures).fetchall()
 
-    held, *others = each_way(monkeypatch, work)
-    assert np.max(held) > 0.1
-    for found in others:
-        assert np.allclose(found, held)
+    (held, held_log), (queried, log) = under("memory", work), under("sql", work)
+    assert np.min(np.max(held, axis=0)) > 0.1
+    assert np.allclose(queried, held)
+    assert [any("GROUP BY cell, code" in step for step in each) for each in (held_log, log)] == [False, True]
 
 
-def test_every_way_learns_the_same_network(wide, monkeypatch):
-    held, *others = each_way(monkeypatch, lambda: wide.bayes_net("t", restarts=0).info["score"])
-    assert others == pytest.approx([held, held])
+@pytest.mark.parametrize("rows", [500, 50_000])
+def test_both_learn_the_same_network(rows):
+    def work(db):
+        return db.bayes_net(wide(rows), restarts=2).fitted
+
+    (held, _), (queried, log) = under("memory", work), under("sql", work)
+    assert [v.parents for v in queried.variables] == [v.parents for v in held.variables]
+    assert [v.probabilities for v in queried.variables] == [v.probabilities for v in held.variables]
+    assert any("GROUP BY cell, code" in step for step in log)

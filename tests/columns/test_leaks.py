@@ -2,25 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dbmine.call import Call
-from dbmine.columns import leaks
-from dbmine.columns.training import prepare
-from dbmine.engines.duck import DuckDBEngine
 
-
-@pytest.fixture(params=["fetched", "streamed", "remote"])
-def flagged(request, db, monkeypatch):
-    if request.param != "fetched":
-        monkeypatch.setattr(leaks, "_FEW_ROWS", 0)
-        monkeypatch.setattr(leaks, "_FEW_CELLS", 0)
-        monkeypatch.setattr(leaks, "_BATCH_ROWS", 200)
-        monkeypatch.setattr(DuckDBEngine, "in_process", request.param == "streamed")
-
+@pytest.fixture
+def flagged(db):
     def run(frame):
-        call = Call(None, DuckDBEngine(db.connection), "test")
         features = list(frame.columns.drop("y"))
-        prepare(call, call.engine.open(frame), {"target": "y", "features": features})
-        return [column for column in features if any(f'"{column}"' in n and "leak" in n for n in call.notes)]
+        notes = db.cart(frame, target="y", features=features, max_depth=1).info["notes"]
+        return [column for column in features if any(f'"{column}"' in n and "leak" in n for n in notes)]
 
     return run
 
@@ -49,6 +37,46 @@ def test_leaks_of_every_form_are_named_and_nothing_else(flagged, rate):
     strong = {"strong": chance.normal(2.0 * y)}
     frame = pd.DataFrame({**noise(chance, 4000), **planted, **strong, "y": y})
     assert flagged(frame) == list(planted)
+
+
+@pytest.mark.parametrize("rows, rate", [(1000, 0.04), (30_000, 0.04), (30_000, 0.5), (3000, 0.8)])
+def test_a_column_that_has_values_for_one_class_only(flagged, rows, rate):
+    chance = np.random.default_rng(3)
+    y = chance.random(rows) < rate
+    most, some = y & (chance.random(rows) < 0.9), y & (chance.random(rows) < 0.4)
+    reasons = pd.Series(chance.choice(["price", "moved", "service"], rows))
+    planted = {
+        "cancel_reason": reasons.where(most),
+        "exit_survey": pd.Series(chance.normal(size=rows)).where(some),
+        "last_login": pd.Series(chance.normal(size=rows)).mask(most),
+        "reason_or_none": reasons.where(most, "none"),
+        "fee": most * chance.integers(10, 99, rows),
+    }
+    innocent = {
+        "complaint": reasons.where(chance.random(rows) < np.where(y, 0.9, 0.1)),
+        "sparse": 1 * (chance.random(rows) < 0.01),
+        "gappy": reasons.where(chance.random(rows) < 0.05),
+    }
+    frame = pd.DataFrame({**planted, **innocent, "y": y})
+    for ordered in frame, frame.sort_values("y"), frame.sort_values("y", ascending=False):
+        assert flagged(ordered) == list(planted)
+
+
+@pytest.mark.parametrize("trainer", ["naive_bayes", "bayes_net"])
+def test_the_note_names_the_class(db, trainer):
+    rows = """SELECT if(i % 25 = 0, 'yes', 'no') AS churn,
+        if(i % 25 = 0 AND i % 250 > 0, 'price', NULL) AS reason,
+        hash(i) % 7 AS other FROM range(5000) AS r(i)"""
+    notes = getattr(db, trainer)(rows, target="churn").info["notes"]
+    assert [note.split(",")[0] for note in notes if "leak" in note] == [
+        '"reason" is filled in almost only where churn is yes'
+    ]
+
+
+def test_a_network_notes_what_fixes_a_number(db):
+    rows = "SELECT if(i % 9 > 0, i % 100 / 7, NULL) AS net, i % 100 / 5 AS gross FROM range(900) AS r(i)"
+    assert any('"gross" alone predicts net' in n for n in db.bayes_net(rows, target="net").info["notes"])
+    assert not any("leak" in note for note in db.bayes_net(rows).info["notes"])
 
 
 def test_the_order_of_the_rows_does_not_matter(flagged):

@@ -57,7 +57,16 @@ def bayes_net(
     features = common["features"] and [*common["features"], *([target] if target else [])]
     training = prepare(call, source, {**common, "features": features})
     settings = Settings(
-        method, score, max_parents, require or (), forbid or (), restarts, bins, max_categories, laplace
+        method,
+        score,
+        max_parents,
+        require or (),
+        forbid or (),
+        restarts,
+        bins,
+        max_categories,
+        laplace,
+        target,
     )
     network = fit(call, training, settings)
     return network if target is None else network.for_target(target)

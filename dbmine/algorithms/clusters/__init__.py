@@ -18,13 +18,15 @@ class Segmenting(Unsupervised, total=False):
     ]
     init: Annotated[
         Literal["auto", "k-means++", "huang", "cao", "random"],
-        Option("How to start. An earlier model keeps its cluster numbers.", default="auto", opens="model"),
+        Option(
+            "How to start. An earlier model keeps its numbers and options.", default="auto", opens="model"
+        ),
     ]
     n_init: Annotated[
         int | None, Option("Starts to try. By default 12, and fewer for large problems.", low=1, high=10_000)
     ]
     max_iter: Annotated[int, Option("Most iterations from each start.", low=1, default=300)]
-    scale: Annotated[Literal["zscore", "none"], Option("How to scale numbers.", default="zscore")]
+    scale: Annotated[Literal["zscore", "none"] | None, Option("How to scale numbers. By default, zscore.")]
     gamma: Annotated[
         float | None,
         Option(
@@ -32,10 +34,13 @@ class Segmenting(Unsupervised, total=False):
         ),
     ]
     dissimilarity: Annotated[
-        Literal["matching", "chi_square"], Option("How categories are compared.", default="matching")
+        Literal["matching", "chi_square"] | None, Option("How categories are compared. By default, matching.")
     ]
     feature_weights: Annotated[
         dict[str, float] | None, Option("Multiply a column's part of the distance. The others have 1.")
+    ]
+    labels: Annotated[
+        dict[Any, str] | None, Option("Names for the clusters, by number. Predictions then have a label.")
     ]
 
 

@@ -75,6 +75,8 @@ class Trial:
     cost: float
     silhouette: float | None
     smallest_share: float
+    eligible: bool | None = None
+    """False if nearly all the weight was in one cluster. Format 1 did not record it."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,10 @@ class Clustering(Fitted):
     merges: tuple[Merge, ...]
     trials: tuple[Trial, ...]
     iterations: int
+    silhouette: float | None = None
+    """Of the finished model. Format 1 kept it in the chosen trial."""
+    labels: tuple[str, ...] = ()
+    """A name for each segment, or none."""
 
     def __post_init__(self) -> None:
         centers = [self.overall, *(segment.center for segment in self.segments)]
@@ -97,6 +103,8 @@ class Clustering(Fitted):
         k, names = len(self.segments), {column.name for column in self.about.inputs}
         if not k or not all(s.weight > 0 and {t.column for t in s.traits} <= names for s in self.segments):
             raise ValueError("its segments are empty, or describe other columns")
+        if len(self.labels) not in (0, k):
+            raise ValueError("its labels do not match its segments")
         if not all(0 < side <= k + at for at, m in enumerate(self.merges) for side in (m.left, m.right)):
             raise ValueError("its hierarchy is not a tree")
         if not all(weight > 0 for mismatch in self.mismatches for _, weight in mismatch.frequencies):
@@ -116,7 +124,12 @@ class Clustering(Fitted):
 
     def outputs(self, probabilities: bool) -> list[str]:
         memberships = [f"probability_{at}" for at in range(1, len(self.segments) + 1)]
-        return ["cluster", "distance", *(memberships if probabilities else [])]
+        return [
+            "cluster",
+            *(["label"] if self.labels else []),
+            "distance",
+            *(memberships if probabilities else []),
+        ]
 
     def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
         from dbmine.algorithms.clusters.scoring import plan
@@ -136,11 +149,13 @@ class Clustering(Fitted):
 
     def facts(self) -> dict[str, Any]:
         k = len(self.segments)
+        chosen = next((trial.silhouette for trial in self.trials if trial.k == k), None)
         return {
             "k": k,
             "cost": sum(segment.cost for segment in self.segments),
             "sizes": [segment.size for segment in self.segments],
-            "silhouette": next((trial.silhouette for trial in self.trials if trial.k == k), None),
+            "silhouette": chosen if self.silhouette is None else self.silhouette,
+            **({"labels": list(self.labels)} if self.labels else {}),
             **({} if self.gamma is None else {"gamma": self.gamma}),
             "iterations": self.iterations,
         }

@@ -5,62 +5,52 @@ rows are not missed, and is weighted by the inverse. The sample depends only on 
 """
 
 import random
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from dbmine.algorithms.clusters.points import Floats
 from dbmine.algorithms.clusters.space import Space
+from dbmine.backends.memory.clusters import Points
 from dbmine.columns.draws import DRAWS
-from dbmine.columns.roles import aggregate
 from dbmine.engines.fragments import Sql, balanced, cast, name, sql, subquery
 
 _OUTLYING = 5
 
 
-@dataclass(frozen=True)
-class Sample:
-    """Different rows, in a fixed order."""
+def sampled(space: Space, size: int) -> tuple[Space, Points]:
+    """About `size` different rows, in a fixed order, and the space as measured from their medians.
 
-    columns: dict[str, Any]
-    weight: Floats
-    rows: Floats | None
-    """How often each occurs, if the sample holds the whole table."""
+    From a mean, one enormous value would blur all the others. If the sample holds every row, it is `fetched`.
+    """
+    space, found, whole = _fetch(space, size)
+    keys = [np.ma.filled(found[f"v{at}"], np.nan) for at in range(len(space.numbers))]
+    origins = space.origins.copy()
+    for at, values in enumerate(keys):
+        if len(known := values[~np.isnan(values)]):
+            origins[at] = np.partition(known, len(known) // 2)[len(known) // 2]
+    order = _order([*keys, *(np.asarray(found[f"c{at}"]) for at in range(len(space.categories)))])
+    found = {column: values[order] for column, values in found.items()}
+    space = replace(space, origins=origins, fetched=found if whole else None)
+    return space, Points.of(space, found)
 
 
-def take(space: Space, size: int) -> Sample:
+def _fetch(space: Space, size: int) -> tuple[Space, dict[str, Any], bool]:
+    """The space with the cheapest table for later passes, the sample, and whether that holds every row."""
     engine, count = space.training.engine, space.training.count
-    single = sql("(SELECT source.*, 1 AS n FROM {rows} AS source)", rows=space.rows)
     if count <= size:
-        return _fetched(space, _merged(space, single))
+        return space, engine.arrays(_merged(space, space.table)), True
     # The copies of a row share a draw. That is harmless if they are rare, and merging them first is slow.
-    every, continuous = list(range(space.width)), _continuous(space)
+    space, every, continuous = space.stored(), list(range(space.width)), _continuous(space)
     for keys in [continuous, every] if 0 < len(continuous) < len(every) else [every]:
-        found = engine.arrays(_merged(space, _drawn(space, single, count, size, keys), name("draw")))
+        found = engine.arrays(_merged(space, _drawn(space, count, size, keys), name("draw")))
         apart = len(np.unique(found["draw"])) > 0.8 * np.sum(found["n"])
         if apart and abs(np.sum(found["w"]) / space.weight - 1) < min(0.1, 0.01 + 5 / size**0.5):
-            return _sample(space, found, whole=False)
-    with engine.scope():
-        different = engine.materialise(_merged(space, single))
-        (count,) = aggregate(engine, different, [sql("count(*)")])
-        if count <= size:
-            return _fetched(space, sql("SELECT * FROM {rows} AS merged", rows=different))
-        drawn = sql("SELECT * FROM {rows} AS drawn", rows=_drawn(space, different, count, size, every))
-        return _sample(space, engine.arrays(drawn), whole=False)
-
-
-def _fetched(space: Space, query: Sql) -> Sample:
-    return _sample(space, space.training.engine.arrays(query), whole=True)
-
-
-def _sample(space: Space, found: dict[str, Any], whole: bool) -> Sample:
-    weight, rows = (np.asarray(found[column], np.float64) for column in ("w", "n"))
-    columns = {f"v{at}": np.ma.filled(found[f"v{at}"], np.nan) for at in range(len(space.numbers))}
-    columns |= {f"c{at}": np.asarray(found[f"c{at}"]) for at in range(len(space.categories))}
-    order = _order(list(columns.values()))
-    columns = {key: cells[order] for key, cells in columns.items()}
-    return Sample(columns, weight[order], rows[order] if whole else None)
+            return space, found, False
+    space = replace(space, table=engine.materialise(_merged(space, space.table)))
+    (count,) = engine.one(sql("SELECT count(*) FROM {rows} AS merged", rows=space.table))
+    rows = space.table if count <= size else _drawn(space, count, size, every)
+    return space, engine.arrays(sql("SELECT * FROM {rows} AS merged", rows=rows)), count <= size
 
 
 def _order(columns: list[Any]) -> Any:
@@ -73,13 +63,14 @@ def _order(columns: list[Any]) -> Any:
 
 
 def _merged(space: Space, rows: Sql, *carried: Sql) -> Sql:
-    cells = [*space.values, *space.codes, *carried]
-    return space.training.engine.step("clusters/merge_copies", cells=cells, rows=rows)
+    """Each different row once, with the weight and the number of its copies."""
+    query = "SELECT {cells}, sum(w) AS w, CAST(sum(n) AS BIGINT) AS n FROM {rows} AS source GROUP BY {cells}"
+    return sql(query, cells=[*space.columns, *carried], rows=rows)
 
 
-def _drawn(space: Space, rows: Sql, count: int, size: int, keys: list[int]) -> Sql:
-    engine, cells = space.training.engine, [*space.values, *space.codes]
-    keyed = engine.step("columns/keyed", terms=_key(space, keys), rows=rows)
+def _drawn(space: Space, count: int, size: int, keys: list[int]) -> Sql:
+    engine, cells = space.training.engine, space.columns
+    keyed = engine.step("columns/keyed", terms=_key(space, keys), rows=space.table)
     drawn = engine.step("columns/draw", columns=[*cells, sql("w"), sql("n")], keyed=keyed)
     return subquery(
         engine.step("clusters/sample", cells=cells, odds=_odds(space, count, size), drawn=drawn, draws=DRAWS)
@@ -94,19 +85,19 @@ def _continuous(space: Space) -> list[int]:
 
 def _key(space: Space, keys: list[int]) -> Sql:
     """A whole number from one random projection of the row, which is far cheaper than a hash of each cell."""
-    chance = random.Random(space.training.seed)
+    rng = random.Random(space.training.seed)
     ranges = [number.feature.range for number in space.numbers]
     ranges += [(0.0, float(size)) for size in space.matching.sizes]
     reach = 2.0**60 / space.width
-    cells, terms = [*space.values, *space.codes], []
+    cells, terms = space.columns, []
     for at in keys:
         cell, (low, high) = cells[at], ranges[at]
-        factor = (1 + chance.random()) * reach / max(high - low, 1e-250)
+        factor = (1 + rng.random()) * reach / max(high - low, 1e-250)
         term = sql("({x} - {low}) * {factor}", x=cell, low=low, factor=factor)
-        missing = -reach * chance.random()
+        missing = -reach * rng.random()
         terms.append(sql("coalesce({x}, {missing})", x=term, missing=missing) if at in space.gaps else term)
     whole = cast(sql("floor({x})", x=balanced("+", terms)), "BIGINT")
-    return sql("{whole} + {shift}", whole=whole, shift=int(chance.random() * DRAWS))
+    return sql("{whole} + {shift}", whole=whole, shift=int(rng.random() * DRAWS))
 
 
 def _odds(space: Space, count: int, size: int) -> Sql:

@@ -1,4 +1,4 @@
-"""The scoring plan of a clustering: scale the numbers, measure to each centre, and take the nearest."""
+"""The scoring plan of a clustering: scale the numbers, measure to each centroid, and take the nearest."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 from sqlglot import exp
 
 from dbmine.algorithms.clusters.model import Center, Clustering, Mismatch
-from dbmine.algorithms.clusters.points import TIE, Centres, crowded
+from dbmine.backends.clusters import TIE, Centroids
 from dbmine.columns.types import Column, Value
 from dbmine.models.plans import literals, nodes
 from dbmine.models.plans.nodes import Node, compare, double
@@ -14,19 +14,22 @@ from dbmine.models.plans.plan import Plan
 from dbmine.models.plans.spelling import Spelling
 
 BASELINE, RUNNER_UP = "baseline", "runner_up"
-"""Outputs for an evaluation: the distance to the overall centre, and to the second nearest one."""
+"""Outputs for an evaluation: the distance to the overall centroid, and to the second nearest one."""
 _MANY_TERMS = 300
 
 
 def plan(model: Clustering, spell: Spelling, outputs: Sequence[str]) -> Plan:
     result = Plan()
-    ruler = _Ruler(result, model, spell)
-    distances = result.stage("distance", [ruler.to(segment.center) for segment in model.segments])
+    metric = _Metric(result, model, spell)
+    distances = result.stage("distance", [metric.to(segment.center) for segment in model.segments])
     (least,) = result.stage("least", [spell.least(distances)])
     nearest = [compare(exp.LTE, distance, nodes.times(least, double(TIE))) for distance in distances]
     numbers = [nodes.integer(at + 1) for at in range(len(distances))]
     cluster = nodes.case(list(zip(nearest[:-1], numbers, strict=False)), numbers[-1])
     result.outputs = {"cluster": cluster, "distance": least}
+    if "label" in outputs:
+        names = [spell.constant(label, "VARCHAR") for label in model.labels]
+        result.outputs["label"] = nodes.case(list(zip(nearest[:-1], names, strict=False)), names[-1])
     if any(output.startswith("probability_") for output in outputs):
         result.outputs |= _memberships(result, distances, least)
     if BASELINE in outputs:
@@ -35,7 +38,7 @@ def plan(model: Clustering, spell: Spelling, outputs: Sequence[str]) -> Plan:
             nodes.case([(compare(exp.EQ, own, number), double(1e308))], distance)
             for number, distance in zip(numbers, distances, strict=True)
         ]
-        result.outputs |= {"cluster": own, BASELINE: ruler.to(model.overall), RUNNER_UP: spell.least(others)}
+        result.outputs |= {"cluster": own, BASELINE: metric.to(model.overall), RUNNER_UP: spell.least(others)}
     return result
 
 
@@ -49,8 +52,8 @@ def _memberships(result: Plan, distances: list[Node], least: Node) -> dict[str, 
     return {f"probability_{at}": nodes.divided(each, total) for at, each in enumerate(odds, 1)}
 
 
-class _Ruler:
-    """Measures from a row to a centre. It stages whatever the centres share."""
+class _Metric:
+    """Measures from a row to a centroid. It stages whatever the centroids share."""
 
     def __init__(self, result: Plan, model: Clustering, spell: Spelling) -> None:
         self.model, self.spell = model, spell
@@ -66,7 +69,7 @@ class _Ruler:
         # DuckDB holds a vector for every operator, and plans repeated differences in quadratic time.
         self.long = spell.dialect == "duckdb" and len(scaled) * len(model.segments) > _MANY_TERMS
         means = np.array([self._means(segment.center) for segment in model.segments])
-        by_products = self.long and not crowded(Centres(means, np.zeros((len(means), 0), np.intp)))
+        by_products = self.long and not Centroids(means, np.zeros((len(means), 0), np.intp)).crowded
         self.terms = result.stage("terms", [_terms(self.scaled)])[0] if by_products else None
 
     def to(self, center: Center) -> Node:

@@ -3,17 +3,16 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from dbmine.algorithms.clusters.points import Floats, Matching, Points
-from dbmine.columns.counting.codes import BinMapper, Categories, Steps, code_name, encode
+from dbmine.backends.clusters import ClusterRows, Floats, Matching
+from dbmine.columns.counting.codes import BinMapper, Categories, Steps, encode
 from dbmine.columns.features import Feature
 from dbmine.columns.roles import aggregate
 from dbmine.columns.training import Training
-from dbmine.engines.fragments import Sql, alias, name, sql
+from dbmine.engines.fragments import Sql, alias, name, sql, subquery
 
 
 @dataclass(frozen=True)
@@ -22,8 +21,6 @@ class Number:
     mean: float
     deviation: float
     factor: float
-    origin: float
-    """A scaled value is `(value - origin) * factor`."""
 
     @property
     def variance(self) -> float:
@@ -49,11 +46,10 @@ class Category:
 
 
 @dataclass(frozen=True)
-class Space:
-    """`rows` can follow FROM. It holds unscaled numbers `v0`..., codes `c0`..., and the weight `w`."""
+class Space(ClusterRows):
+    """The encoded rows, with the features that they stand for."""
 
     training: Training
-    rows: Sql
     numbers: list[Number]
     categories: list[Category]
     weight: float
@@ -61,75 +57,26 @@ class Space:
     chi_square: bool
 
     @property
-    def values(self) -> list[Sql]:
-        return [name(f"v{at}") for at in range(len(self.numbers))]
-
-    @property
-    def codes(self) -> list[Sql]:
-        return [code_name(at) for at in range(len(self.categories))]
-
-    @property
-    def query(self) -> Sql:
-        """The rows, without `w` if it is always 1."""
-        cells = [*self.values, *self.codes, *([name("w")] if self.training.weighted else [])]
-        return sql("SELECT {cells} FROM {rows} AS coded", cells=cells, rows=self.rows)
-
-    @property
     def width(self) -> int:
         return len(self.numbers) + len(self.categories)
 
-    @cached_property
-    def gaps(self) -> list[int]:
-        """The numbers that are sometimes missing."""
-        return [at for at, x in enumerate(self.numbers) if x.feature.present < self.training.count]
-
-    @cached_property
-    def origins(self) -> Floats:
-        return np.array([number.origin for number in self.numbers])
-
-    @cached_property
-    def factors(self) -> Floats:
-        return np.array([number.factor for number in self.numbers])
-
-    @cached_property
-    def matching(self) -> Matching:
-        return Matching([halves(each.frequencies, each.cost, self.chi_square) for each in self.categories])
-
     def stored(self) -> "Space":
-        """With the coded rows in a scratch table, if coding them again for each pass would cost more."""
+        """With the rows in a scratch table, if coding them again for each pass would cost more."""
         if all(category.steps for category in self.categories):
             return self
-        engine, weighted = self.training.engine, self.training.weighted
-        table = engine.materialise(self.query)
-        unweighted = sql("(SELECT coded.*, 1e0 AS w FROM {table} AS coded)", table=table)
-        return replace(self, rows=table if weighted else unweighted)
-
-    def centred(self, sample: Mapping[str, Any]) -> "Space":
-        """Measure from the sample's medians. From a mean, one enormous value would blur all the others."""
-        numbers = []
-        for at, number in enumerate(self.numbers):
-            known = np.asarray(sample[f"v{at}"])[~np.isnan(sample[f"v{at}"])]
-            middle = np.partition(known, len(known) // 2)[len(known) // 2] if len(known) else number.mean
-            numbers.append(replace(number, origin=float(middle)))
-        return replace(self, numbers=numbers)
-
-    def points(self, columns: Mapping[str, Any], weight: Floats) -> Points:
-        """Fetched rows, in which a missing number is NaN."""
-        terms = np.empty((len(self.numbers) + len(self.gaps) + 2, len(weight)))
-        for at, number in enumerate(self.numbers):
-            np.subtract(columns[f"v{at}"], number.origin, out=terms[at])
-        terms[: len(self.numbers)] *= self.factors[:, None]
-        codes = np.empty((len(self.categories), len(weight)), self.matching.code_type)
-        for at in range(len(codes)):
-            codes[at] = columns[f"c{at}"]
-        return Points.of(terms, self.gaps, codes, weight, self.matching)
+        weighted = self.training.weighted
+        kept = [*self.columns, name("w")] if weighted else self.columns
+        table = self.training.engine.materialise(sql("SELECT {x} FROM {t} AS coded", x=kept, t=self.table))
+        constant = sql("1 AS n" if weighted else "1e0 AS w, 1 AS n")
+        return replace(self, table=sql("(SELECT coded.*, {x} FROM {t} AS coded)", x=constant, t=table))
 
 
-def halves(frequencies: Floats, cost: float, chi_square: bool) -> Floats:
+def _halves(category: Category, chi_square: bool) -> Floats:
     """Each category's part in the cost of a mismatch. One that was never seen counts as the rarest.
 
     The chi-square dissimilarity, (n_x + n_y) / (n_x n_y), is 1 / n_x + 1 / n_y.
     """
+    frequencies, cost = category.frequencies, category.cost
     if not chi_square:
         return np.full(len(frequencies), cost / 2)
     return cost / np.where(frequencies > 0, frequencies, frequencies[frequencies > 0].min())
@@ -149,9 +96,21 @@ def measure(training: Training, weights: Mapping[str, float], options: Mapping[s
         gamma = _gamma(numbers, counted, weights, total, chi_square)
     categories = [replace(each, cost=gamma * weights[each.coding.feature.name]) for each in counted]
     coded: dict[int, BinMapper] = {at: each.steps or each.coding for at, each in enumerate(categories)}
-    carried = [*(alias(f.number, f"v{at}") for at, f in enumerate(numeric)), name("w")]
-    rows = sql("({query})", query=encode(engine, training.rows, coded, carried))
-    return Space(training, rows, numbers, categories, _steady(total), gamma, chi_square)
+    carried = [*(alias(f.number, f"v{at}") for at, f in enumerate(numeric)), sql("w, 1 AS n")]
+    return Space(
+        table=subquery(encode(engine, training.rows, coded, carried)),
+        origins=np.array([number.mean for number in numbers]),
+        factors=np.array([number.factor for number in numbers]),
+        gaps=[at for at, feature in enumerate(numeric) if feature.present < training.count],
+        matching=Matching([_halves(category, chi_square) for category in categories]),
+        fetched=None,
+        training=training,
+        numbers=numbers,
+        categories=categories,
+        weight=_steady(total),
+        gamma=gamma,
+        chi_square=chi_square,
+    )
 
 
 def _numbers(
@@ -167,7 +126,7 @@ def _numbers(
         deviation = _steady(math.sqrt(max(second - first**2, 0)) * unit) if low < high else 0.0
         factor = math.sqrt(weights[feature.name]) / (deviation if standardise and deviation else 1)
         mean = shift + first * unit
-        numbers.append(Number(feature, mean, deviation, factor, mean))
+        numbers.append(Number(feature, mean, deviation, factor))
     return numbers
 
 

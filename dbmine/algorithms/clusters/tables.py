@@ -1,6 +1,5 @@
 """A clustering's tables and its printout."""
 
-from dataclasses import astuple
 from typing import Any
 
 from dbmine.algorithms.clusters.model import Clustering, Segment, Trait
@@ -15,10 +14,12 @@ _PRINTED_SEGMENTS = 40
 
 
 def centers(model: Clustering) -> Rows:
-    """Where a feature is itself named "cluster" or "size", our column gains an underscore."""
+    """Where a feature is itself named "cluster", "size" or "label", our column gains an underscore."""
     features = {column.name: _center_type(column) for column in model.about.inputs}
     schema = {}
-    for column, type in ("cluster", "INTEGER"), ("size", "BIGINT"):
+    for column, type in [("cluster", "INTEGER"), ("size", "BIGINT"), ("label", "VARCHAR")][
+        : 2 + bool(model.labels)
+    ]:
         while column in map(str.lower, features):
             column += "_"
         schema[column] = type
@@ -26,7 +27,7 @@ def centers(model: Clustering) -> Rows:
     for at, segment in enumerate(model.segments, 1):
         means, modes = iter(segment.center.means), iter(segment.center.modes)
         cells = [next(modes) if c.categorical else from_number(c, next(means)) for c in model.about.inputs]
-        rows.append([at, segment.size, *cells])
+        rows.append([at, segment.size, *model.labels[at - 1 : at], *cells])
     return Rows({**schema, **features}, rows)
 
 
@@ -47,8 +48,9 @@ def profiles(model: Clustering) -> Rows:
 
 def k_search(model: Clustering) -> Rows:
     schema = {"k": "INTEGER", **dict.fromkeys(["cost", "silhouette", "smallest_share"], "DOUBLE")}
-    rows = [[*astuple(trial), trial.k == len(model.segments)] for trial in model.trials]
-    return Rows({**schema, "chosen": "BOOLEAN"}, rows)
+    k = len(model.segments)
+    rows = [[t.k, t.cost, t.silhouette, t.smallest_share, t.k == k, t.eligible] for t in model.trials]
+    return Rows({**schema, "chosen": "BOOLEAN", "eligible": "BOOLEAN"}, rows)
 
 
 def hierarchy(model: Clustering) -> Rows:
@@ -70,8 +72,9 @@ def printout(model: Clustering) -> str:
         heading += f", silhouette {facts['silhouette']:.2f}"
     shown = model.segments[:_PRINTED_SEGMENTS]
     wide = max(len(f"{segment.size:,}") for segment in shown)
+    names = [f"{label}: " for label in model.labels] or [""] * len(shown)
     lines = [
-        f"{at:>2}  {s.size:>{wide},}  {s.weight / model.weight:>4.0%}  {_portrait(model, s)}"
+        f"{at:>2}  {s.size:>{wide},}  {s.weight / model.weight:>4.0%}  {names[at - 1]}{_portrait(model, s)}"
         for at, s in enumerate(shown, 1)
     ]
     rest = len(model.segments) - len(shown)

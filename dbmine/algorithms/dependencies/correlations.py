@@ -5,19 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from dbmine.call import Call
 from dbmine.columns.counting.bins import Floats
 from dbmine.columns.counting.states import States
 from dbmine.columns.roles import aggregate
 from dbmine.columns.training import Training
 from dbmine.engines.fragments import Sql, alias, sql
-from dbmine.engines.threads import one_blas_thread, overlapped
+from dbmine.engines.resources import one_blas_thread
 
-_BATCH_CELLS = 400_000
 _ROUNDING = 1e-12
+_CORRELATION = "regr_sxy({b}, {a}) / nullif(sqrt(regr_sxx({b}, {a}) * regr_syy({b}, {a})), 0)"
+"""Unlike corr(), it is NULL on every engine if either column does not vary."""
 
 
-def correlations(training: Training, states: Sequence[States], target: int | None) -> Floats:
-    """A matrix of every pair, or at least of those with the target. It is NaN where there is no figure."""
+def correlations(call: Call, training: Training, states: Sequence[States], target: int | None) -> Floats:
+    """Every pair, or at least those with the target, (n_features, n_features). NaN where undefined."""
     features = training.features
     ordered = [
         at for at, f in enumerate(features) if not f.categorical and -1e150 < f.range[0] < f.range[1] < 1e150
@@ -26,14 +28,12 @@ def correlations(training: Training, states: Sequence[States], target: int | Non
     if len(ordered) < 2 or target not in (None, *ordered):
         return found
     values = {at: _centred(states[at]) for at in ordered}
-    if training.engine.in_process and target is None:
+    if training.engine.in_process and target is None and call.execution != "sql":
         gaps = [at for at, column in enumerate(ordered) if states[column].missing]
         found[np.ix_(ordered, ordered)] = _by_products(training, list(values.values()), gaps)
     else:
         pairs = [(a, b) for a in ordered for b in ordered if a < b and target in (None, a, b)]
-        figures = [
-            training.engine.step("dependencies/correlation", a=values[a], b=values[b]) for a, b in pairs
-        ]
+        figures = [sql(_CORRELATION, a=values[a], b=values[b]) for a, b in pairs]
         for (a, b), figure in zip(pairs, aggregate(training.engine, training.rows, figures), strict=True):
             found[a, b] = found[b, a] = np.nan if figure is None else figure
     return found.clip(-1, 1)
@@ -63,9 +63,10 @@ def _by_products(training: Training, values: list[Sql], gaps: list[int]) -> Floa
 
     cells = [alias(value, f"v{at}") for at, value in enumerate(values)]
     query = sql("SELECT {cells} FROM {rows} AS source", cells=cells, rows=training.rows)
-    batches = training.engine.batches(query, max(_BATCH_CELLS // len(values), 4 * len(values), 2048))
+    resources = training.engine.resources
+    batches = training.engine.batches(query, max(resources.batch_rows(24 * len(values)), 4 * len(values)))
     with one_blas_thread():
-        rows, first, second, products = np.asarray(sum(overlapped(sums, batches)))
+        rows, first, second, products = np.asarray(sum(resources.map(sums, batches)))
     with np.errstate(divide="ignore", invalid="ignore"):
         squares = second - first**2 / rows
         spread = np.sqrt(np.where(squares > _ROUNDING * second, squares, np.nan))

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dbmine.columns.counting.bins import Floats, x_log_x
 from dbmine.columns.counting.codes import Ints
-from dbmine.columns.counting.counts import Flags
 
 _EVIDENCE = 5
 
@@ -29,7 +29,7 @@ class Crosstabs:
         return np.maximum(self._lines - 1, 0) * np.maximum(self._levels - 1, 0)
 
     @property
-    def scattered(self) -> Flags:
+    def scattered(self) -> NDArray[np.bool_]:
         """Whether either column has a different value on most rows, which makes any table look strong."""
         return (np.maximum(self._lines, self._levels) > self.rows / 2) & (self.rows > 20)
 

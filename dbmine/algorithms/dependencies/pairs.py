@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from dbmine.algorithms.dependencies.correlations import correlations
 from dbmine.algorithms.dependencies.crosstabs import Crosstabs
 from dbmine.call import Call
 from dbmine.columns.counting.bins import Floats
-from dbmine.columns.counting.counts import Flags
-from dbmine.columns.counting.joint import Joint, Layout, by_row
+from dbmine.columns.counting.joint import JointCounts, Layout, by_row
 from dbmine.columns.counting.states import States, commonest, discrete
 from dbmine.columns.training import Training, prepare
 from dbmine.engines.tables import Table
@@ -41,8 +41,8 @@ def measure_pairs(
     at = names.index(target) if target else None
     states = discrete(training, bins, max(bins, _FEW_VALUES), MAX_VALUES)
     _note_states(call, states, bins)
-    figures = _cross_tabulated(training, states, at)
-    return _listed(names, {**figures, "correlation": correlations(training, states, at)}, at)
+    figures = _cross_tabulated(call, training, states, at)
+    return _listed(names, {**figures, "correlation": correlations(call, training, states, at)}, at)
 
 
 def _note_states(call: Call, states: list[States], bins: int) -> None:
@@ -54,13 +54,15 @@ def _note_states(call: Call, states: list[States], bins: int) -> None:
         )
 
 
-def _cross_tabulated(training: Training, states: list[States], target: int | None) -> dict[str, Floats]:
+def _cross_tabulated(
+    call: Call, training: Training, states: list[States], target: int | None
+) -> dict[str, Floats]:
     """Each measure by a and b. A whole number may be a code, so it is tried as a determinant unbinned too."""
     columns = len(states)
     codes = [at for at, s in enumerate(states) if s.means and s.feature.column.family in ("integer", "date")]
     most = MAX_VALUES if target is not None else min(MAX_VALUES, max(50, _CELLS_AT_ONCE // columns**2))
     views = [*states, *commonest(training, [states[at].feature for at in codes], most)]
-    figures = _Figures(by_row(training, views), np.array([each.other for each in views]))
+    figures = _Figures(by_row(call, training, views), np.array([each.other for each in views]))
     for block, partners in _batches(figures.joint.layout, columns, target):
         figures.add(block, partners)
     determines = figures.found["determines"]
@@ -85,13 +87,13 @@ def _batches(layout: Layout, columns: int, target: int | None) -> Iterator[tuple
 class _Figures:
     """Each measure as a matrix, by a and b."""
 
-    def __init__(self, joint: Joint, pooled: Flags) -> None:
+    def __init__(self, joint: JointCounts, pooled: NDArray[np.bool_]) -> None:
         self.joint, self._pooled = joint, pooled
         self.found: dict[str, Floats] = defaultdict(lambda: np.full((len(pooled), len(pooled)), np.nan))
 
     def add(self, block: range, partners: range) -> None:
         layout = self.joint.layout
-        counts = self.joint.beside(block, partners).reshape(*layout.sizes[block.start : block.stop], -1)
+        counts = self.joint.crosstab(block, partners).reshape(*layout.sizes[block.start : block.stop], -1)
         for axis, column in enumerate(block):
             others = tuple(other for other in range(len(block)) if other != axis)
             self._measure(column, layout.span(partners), counts.sum(axis=others))

@@ -1,7 +1,9 @@
 """Passes as kernels over encoded rows that Python holds."""
 
+from dbmine.backends.clusters import ClusterPass, ClusterRows
 from dbmine.backends.interface import Backend
 from dbmine.backends.itemsets import SupportCounter, Transactions
+from dbmine.backends.memory.clusters import MemoryClusterPass
 from dbmine.backends.memory.itemsets import BitmapCounter
 
 
@@ -10,3 +12,6 @@ class MemoryBackend(Backend):
 
     def support_counter(self, transactions: Transactions) -> SupportCounter:
         return BitmapCounter(self.engine, transactions)
+
+    def cluster_pass(self, rows: ClusterRows) -> ClusterPass:
+        return MemoryClusterPass(self.engine, rows)

@@ -1,7 +1,9 @@
 """Passes as aggregations that the engine runs: the reference, on every engine."""
 
+from dbmine.backends.clusters import ClusterPass, ClusterRows
 from dbmine.backends.interface import Backend
 from dbmine.backends.itemsets import SupportCounter, Transactions
+from dbmine.backends.sql.clusters import SqlClusterPass
 from dbmine.backends.sql.itemsets import SelfJoinCounter
 
 
@@ -10,3 +12,6 @@ class SqlBackend(Backend):
 
     def support_counter(self, transactions: Transactions) -> SupportCounter:
         return SelfJoinCounter(self.engine, transactions)
+
+    def cluster_pass(self, rows: ClusterRows) -> ClusterPass:
+        return SqlClusterPass(self.engine, rows)

@@ -1,40 +1,38 @@
-"""Count several columns' states jointly, beside each other column in turn.
+"""Contingency tables of some columns' joint states against every other column.
 
-Neighbouring columns are packed into one small integer, a block, so that one GROUP BY serves them all.
+They are counted by GROUP BY, or with `bincount` on rows in memory: a search asks for thousands of tables,
+and on a small source planning each query would cost far more than the counting. In the engine,
+neighbouring columns are packed into one small integer, a block, so that one GROUP BY serves them all.
 """
 
 from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from dbmine.call import Call
 from dbmine.columns.counting.bins import Floats
 from dbmine.columns.counting.codes import Bins, Ints, code_name, code_type, encode
-from dbmine.columns.counting.counts import Measure, count
 from dbmine.columns.counting.states import States
 from dbmine.columns.draws import DRAWS, drawn
 from dbmine.columns.features import Feature
 from dbmine.columns.training import Training
 from dbmine.columns.types import Column
 from dbmine.engines.base import Engine
-from dbmine.engines.fragments import Sql, alias, cast, join, name, sql
+from dbmine.engines.fragments import Sql, alias, balanced, cast, join, name, sql
 
-SAMPLE_CELLS = 500_000
-HELD_ROWS, HELD_CELLS = 50_000, 5_000_000
-"""Within both limits, counting in Python costs less than planning a query does."""
-
-WIDE_BLOCKS = 16
-_FEW_FOR_PLANNING = 300_000
-"""With many blocks and fewer rows than this, planning a GROUP BY for each costs more than streaming them."""
-_BATCH_ROWS = 32_768
-_BLOCK_CELLS = 256
+_MEMORY_ROWS, _REMOTE_CELLS = 100_000, 5_000_000
+_SAMPLE_CELLS = 500_000
 _FEW_ROWS = 2500
 """Too few to be worth merging or sampling."""
+_BLOCK_CELLS = 256
 
 
 @dataclass(frozen=True)
@@ -45,11 +43,12 @@ class Layout:
 
     @cached_property
     def starts(self) -> Ints:
-        """Each column's first level, and then the number of levels."""
+        """Each column's first level, and then the number of levels, (n_columns + 1,)."""
         return np.cumsum([0, *self.sizes])
 
     @cached_property
     def blocks(self) -> list[range]:
+        """The columns of each block."""
         firsts = [0]
         for column in range(1, len(self.sizes)):
             if self.cells(range(firsts[-1], column + 1)) > _BLOCK_CELLS:
@@ -63,160 +62,117 @@ class Layout:
         """What each column's state counts for in their joint cell. The last column varies fastest."""
         return {column: self.cells(columns[at + 1 :]) for at, column in enumerate(columns)}
 
-    def unpack(self, block: range, cells: Ints) -> list[Ints]:
-        return [cells // stride % self.sizes[column] for column, stride in self.strides(block).items()]
-
     def span(self, blocks: range) -> range:
         """The columns of a run of blocks."""
         return range(self.blocks[blocks[0]].start, self.blocks[blocks[-1]].stop)
 
 
-class Joint(ABC):
+@dataclass(frozen=True)
+class JointCounts(ABC):
     layout: Layout
 
     @abstractmethod
-    def beside(self, columns: Sequence[int], blocks: range | None = None) -> Floats:
-        """The weight in each joint cell of `columns` (a line each), at each level of `blocks`, or of all."""
-
-
-class Held(Joint):
-    """A bounded number of rows, in Python."""
-
-    def __init__(self, layout: Layout, states: Ints, weights: Floats) -> None:
-        self.layout, self._states, self._levels = layout, states, states + layout.starts[:-1, None]
-        self._weights = (
-            None if (weights == 1).all() else np.tile(np.asarray(weights, np.float64), (len(states), 1))
-        )
-
-    @classmethod
-    def of_blocks(cls, layout: Layout, engine: Engine, query: Sql) -> Held:
-        found = engine.arrays(query)
-        packed = [np.asarray(found[f"c{at}"], np.int64) for at in range(len(layout.blocks))]
-        return cls(layout, np.concatenate(list(map(layout.unpack, layout.blocks, packed))), found["w"])
-
-    @classmethod
-    def of_rows(cls, layout: Layout, training: Training, states: Sequence[States]) -> Held:
-        """Values are binned here, since planning that in SQL costs more than a few rows do."""
-        bins = {at: each.coding for at, each in enumerate(states) if isinstance(each.coding, Bins)}
-        listed = {at: each.coding for at, each in enumerate(states) if at not in bins}
-        values = [alias(coding.feature.exact, f"c{at}") for at, coding in bins.items()]
-        found = training.engine.arrays(
-            encode(training.engine, training.rows, {**listed}, [*values, name("w")])
-        )
-        codes = np.empty((len(states), len(found["w"])), np.int64)
-        for at, each in enumerate(states):
-            column = found[f"c{at}"]
-            if at in bins:
-                column = (np.searchsorted(bins[at].cuts, np.ma.getdata(column)) + 1) * ~np.ma.getmaskarray(
-                    column
-                )
-            codes[at] = column - (not each.missing)
-        return cls(layout, codes, found["w"])
-
-    def beside(self, columns: Sequence[int], blocks: range | None = None) -> Floats:
-        layout = self.layout
-        span = layout.span(blocks or range(len(layout.blocks)))
-        first, wanted = layout.starts[span.start], slice(span.start, span.stop)
-        levels, cells = layout.starts[span.stop] - first, layout.cells(columns)
-        cell = sum(self._states[column] * stride for column, stride in layout.strides(columns).items())
-        keys = self._levels[wanted] + (cell * levels - first)
-        weights = None if self._weights is None else self._weights[wanted].ravel()
-        counted = np.bincount(keys.ravel(), weights, cells * levels)
-        return counted.reshape(cells, levels).astype(np.float64, copy=False)
+    def crosstab(self, columns: Sequence[int], blocks: range) -> Floats:
+        """The weight in each joint cell of `columns` at each level of `blocks`, (n_cells, n_levels)."""
 
 
 @dataclass(frozen=True)
-class Stored(Joint):
-    """A scratch table of the blocks. If it has `w`, it has each single column too."""
+class _InMemory(JointCounts):
+    states: Sequence[NDArray[Any]]
+    """For each column, (n_rows,)."""
+    weights: Floats | None
 
-    layout: Layout
-    training: Training
-    table: Sql
-    rows: int
-    weight: Sql | None
+    @classmethod
+    def of_rows(cls, layout: Layout, training: Training, states: Sequence[States]) -> _InMemory:
+        """Numbers are binned here, since planning that in SQL costs more than a few rows do."""
+        bins = {at: each.coding for at, each in enumerate(states) if isinstance(each.coding, Bins)}
+        listed = {at: each.coding for at, each in enumerate(states) if at not in bins}
+        values = [alias(coding.feature.exact, f"c{at}") for at, coding in bins.items()]
+        query = encode(training.engine, training.rows, {**listed}, [*values, name("w")])
+        found, columns = training.engine.arrays(query), []
+        for at, each in enumerate(states):
+            code = found.pop(f"c{at}")
+            if at in bins:
+                code = (np.searchsorted(bins[at].cuts, np.ma.getdata(code)) + 1) * ~np.ma.getmaskarray(code)
+            columns.append(np.asarray(code - (not each.missing), np.int16))
+        return cls(layout, columns, np.asarray(found["w"], np.float64) if training.weighted else None)
 
-    def beside(self, columns: Sequence[int], blocks: range | None = None) -> Floats:
-        every = range(len(self.layout.blocks))
-        wide = len(every) > WIDE_BLOCKS and self.rows < _FEW_FOR_PLANNING and self.training.engine.in_process
-        return (self._streamed if wide else self._queried)(columns, blocks or every)
-
-    def _streamed(self, columns: Sequence[int], blocks: range) -> Floats:
-        layout, cells, span = self.layout, self.layout.cells(columns), self.layout.span(blocks)
-        tables = {column: np.zeros((cells, layout.sizes[column])) for column in span}
-        cell = alias(cast(self._cell(columns) or 0, "BIGINT"), "cell")
-        read = [cell, *map(code_name, blocks), *filter(None, [self.weight])]
-        query = sql("SELECT {read} FROM {table} AS counted", read=read, table=self.table)
-        for batch in self.training.engine.batches(query, _BATCH_ROWS):
-            lines, *codes = (column.to_numpy() for column in batch.columns)
-            weights = codes.pop() if self.weight else None
-            for block, code in zip(layout.blocks[blocks.start : blocks.stop], codes, strict=True):
-                size = layout.cells(block)
-                counted = np.bincount(lines * size + code, weights, cells * size)
-                counted = counted.reshape(cells, *layout.sizes[block.start : block.stop])
-                for axis, column in enumerate(block, 1):
-                    tables[column] += np.einsum(counted, range(counted.ndim), [0, axis])
-        return np.hstack(list(tables.values()))
-
-    def _queried(self, columns: Sequence[int], blocks: range) -> Floats:
-        layout, cells = self.layout, self.layout.cells(columns)
-        sizes = {at: layout.cells(layout.blocks[at]) for at in blocks}
-        measure = Measure(weight=self.weight)
-        counts = count(self.training.engine, self.table, sizes, measure, self._cell(columns), cells)
-        tables = []
-        for at in sizes:
-            part = slice(*np.searchsorted(counts.segment, [at * cells, (at + 1) * cells]))
-            cell, weights, block = counts.segment[part] % cells, counts.tally.weight[part], layout.blocks[at]
-            for column, states in zip(block, layout.unpack(block, counts.value[part]), strict=True):
-                size = layout.sizes[column]
-                tables.append(np.bincount(cell * size + states, weights, cells * size).reshape(cells, size))
-        return np.hstack(tables).astype(np.float64, copy=False)
-
-    def sample(self) -> Held:
-        """A sample whose weights add up to about its number of rows, or to the table's weight if less."""
-        layout, engine = self.layout, self.training.engine
-        (total,) = engine.one(sql("SELECT sum(w) FROM {table} AS counted", table=self.table))
-        size = max(SAMPLE_CELLS // len(layout.sizes), 1000)
-        keys = [
-            Feature(Column(f"c{at}", "INTEGER", False), code_name(at), self.rows, 0, layout.cells(block))
+    @classmethod
+    def of_blocks(cls, layout: Layout, engine: Engine, query: Sql) -> _InMemory:
+        found = engine.arrays(query)
+        columns = [
+            np.asarray(found[f"c{at}"]) // stride % layout.sizes[column]
             for at, block in enumerate(layout.blocks)
+            for column, stride in layout.strides(block).items()
         ]
-        rows = drawn(replace(self.training, rows=self.table, count=self.rows, features=keys, target=None))
-        blocks, threshold = [key.value for key in keys], float(total) / size
-        thinned = engine.step(
-            "counts/thin", blocks=blocks, drawn=rows, threshold=threshold, draws=float(DRAWS)
-        )
-        query = "SELECT {blocks}, w / {unit} AS w FROM ({thinned}) AS thinned"
-        return Held.of_blocks(
-            layout, engine, sql(query, blocks=blocks, unit=max(threshold, 1.0), thinned=thinned)
-        )
+        return cls(layout, columns, np.asarray(found["w"], np.float64))
 
-    def _cell(self, columns: Sequence[int]) -> Sql | None:
+    def crosstab(self, columns: Sequence[int], blocks: range) -> Floats:
+        sizes, cells = self.layout.sizes, self.layout.cells(columns)
+        cell = np.ravel_multi_index([self.states[at] for at in columns], [sizes[at] for at in columns])
+        offset = cache(lambda size: cell * size)
+        tables = [
+            np.bincount(offset(sizes[at]) + self.states[at], self.weights, cells * sizes[at])
+            for at in self.layout.span(blocks)
+        ]
+        return np.concatenate([table.reshape(cells, -1) for table in tables], axis=1, dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class _InEngine(JointCounts):
+    engine: Engine
+    table: Sql
+    """It has the blocks `c0`... If its rows were merged, it also has `w` and the single states `s0`..."""
+    merged: bool
+
+    def crosstab(self, columns: Sequence[int], blocks: range) -> Floats:
+        layout, engine, cells = self.layout, self.engine, self.layout.cells(columns)
+        w, weight = (name("w"), sql("sum(w)")) if self.merged else (sql("1"), sql("count(*)"))
+        holes = {"cell": self._cell(columns), "w": w, "weight": weight, "rows": self.table}
+        each = [engine.step("joint/count_block", block=at, code=code_name(at), **holes) for at in blocks]
+        codes = [sql("CAST({code} AS BIGINT) * 65536 + {at}", code=code_name(at), at=at) for at in blocks]
+        query = engine.step("joint/count_blocks", each=balanced("UNION ALL", each), codes=codes, **holes)
+        found = engine.arrays(query)
+        order = np.argsort(found["block"], kind="stable")
+        block, cell, code = (np.asarray(found[key], np.int64)[order] for key in ("block", "cell", "code"))
+        weights, tables = np.asarray(found["weight"], np.float64)[order], []
+        for at in blocks:
+            part = slice(*np.searchsorted(block, [at, at + 1]))
+            for column, stride in layout.strides(layout.blocks[at]).items():
+                size = layout.sizes[column]
+                keys = cell[part] * size + code[part] // stride % size
+                tables.append(np.bincount(keys, weights[part], cells * size).reshape(cells, size))
+        return np.hstack(tables)
+
+    def _cell(self, columns: Sequence[int]) -> Sql:
         if isinstance(columns, range) and columns in self.layout.blocks:
             return code_name(self.layout.blocks.index(columns))
         terms = [
             sql("CAST({state} AS INTEGER) * {stride}", state=name(f"s{column}"), stride=stride)
             for column, stride in self.layout.strides(columns).items()
         ]
-        return join(" + ", terms) if terms else None
+        return join(" + ", terms)
 
 
-def by_row(training: Training, states: Sequence[States]) -> Joint:
-    """For a few counts of unweighted rows, each by a whole block."""
-    layout = Layout(tuple(each.size for each in states))
-    if _can_hold(training.count, layout):
-        return Held.of_rows(layout, training, states)
-    table = training.engine.materialise(_packed(training, states, layout, []))
-    return Stored(layout, training, table, training.count, None)
+def by_row(call: Call, training: Training, states: Sequence[States]) -> JointCounts:
+    """For a few tables of unweighted rows, each by a whole block."""
+    layout, engine = Layout(tuple(each.size for each in states)), training.engine
+    if _in_memory(call, training.count, layout):
+        return _InMemory.of_rows(layout, training, states)
+    return _InEngine(layout, engine, engine.materialise(_packed(training, states, layout, [])), merged=False)
 
 
-def by_distinct_row(training: Training, states: Sequence[States]) -> tuple[Joint, Joint]:
-    """For many counts by any columns, which repay merging the equal rows first.
+def by_distinct_row(
+    call: Call, training: Training, states: Sequence[States]
+) -> tuple[JointCounts, Callable[[], JointCounts]]:
+    """For many tables by any columns, which repay merging the equal rows first.
 
-    Gives all the rows, and then a sample, which for a small table is the same.
+    Gives all the rows, and a function that draws a bounded sample of them, the same under every `execution`.
     """
     layout, engine = Layout(tuple(each.size for each in states)), training.engine
-    if training.count <= _FEW_ROWS and _can_hold(training.count, layout):
-        return (held := Held.of_rows(layout, training, states)), held
+    if training.count <= _FEW_ROWS and _in_memory(call, training.count, layout):
+        held = _InMemory.of_rows(layout, training, states)
+        return held, lambda: held
     unpacked = [
         alias(
             cast(sql("{c} // {s} % {n}", c=code_name(at), s=stride, n=layout.sizes[column]), "SMALLINT"),
@@ -229,18 +185,45 @@ def by_distinct_row(training: Training, states: Sequence[States]) -> tuple[Joint
     packed = _packed(training, states, layout, [name("w")])
     weight = sql("sum(w)" if training.weighted else "CAST(count(*) AS DOUBLE)")
     table = engine.materialise(
-        engine.step("counts/distinct_rows", blocks=blocks, columns=unpacked, weight=weight, packed=packed)
+        engine.step("joint/distinct_rows", blocks=blocks, columns=unpacked, weight=weight, packed=packed)
     )
-    (rows,) = engine.one(sql("SELECT count(*) FROM {table} AS counted", table=table))
-    stored = Stored(layout, training, table, rows, name("w"))
-    everything = sql("SELECT {blocks}, w FROM {table} AS counted", blocks=blocks, table=table)
-    exact = Held.of_blocks(layout, engine, everything) if _can_hold(rows, layout) else stored
-    return exact, exact if rows * len(states) <= SAMPLE_CELLS else stored.sample()
+    rows, total = engine.one(sql("SELECT count(*), sum(w) FROM {table} AS merged", table=table))
+
+    @cache
+    def fetched() -> JointCounts:
+        query = sql("SELECT {blocks}, w FROM {table} AS merged", blocks=blocks, table=table)
+        return _InMemory.of_blocks(layout, engine, query)
+
+    exact = fetched() if _in_memory(call, rows, layout) else _InEngine(layout, engine, table, merged=True)
+    if rows <= max(_SAMPLE_CELLS // len(states), _FEW_ROWS):
+        return exact, fetched
+    return exact, lambda: _sample(replace(training, rows=table, count=rows), layout, float(total))
 
 
-def _can_hold(rows: int, layout: Layout) -> bool:
-    cells = rows * len(layout.sizes)
-    return cells <= SAMPLE_CELLS or (rows <= HELD_ROWS and cells <= HELD_CELLS)
+def _in_memory(call: Call, rows: int, layout: Layout) -> bool:
+    if call.execution != "auto":
+        return call.execution == "memory"
+    engine, columns = call.engine, len(layout.sizes)
+    most = engine.resources.rows_within(16 * columns) if engine.in_process else _REMOTE_CELLS // columns
+    return rows <= min(most, _MEMORY_ROWS)
+
+
+def _sample(merged: Training, layout: Layout, total: float) -> JointCounts:
+    """A sample whose weights add up to about its number of rows, or to the `total` weight if that is less."""
+    keys = [
+        Feature(Column(f"c{at}", "INTEGER", False), code_name(at), merged.count, 0, layout.cells(block))
+        for at, block in enumerate(layout.blocks)
+    ]
+    threshold = total / max(_SAMPLE_CELLS // len(layout.sizes), 1000)
+    query = merged.engine.step(
+        "joint/sample",
+        blocks=[key.value for key in keys],
+        drawn=drawn(replace(merged, features=keys, target=None)),
+        threshold=threshold,
+        unit=max(threshold, 1.0),
+        draws=float(DRAWS),
+    )
+    return _InMemory.of_blocks(layout, merged.engine, query)
 
 
 def _packed(training: Training, states: Sequence[States], layout: Layout, carry: list[Sql]) -> Sql:

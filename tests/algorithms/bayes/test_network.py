@@ -9,8 +9,13 @@ import pytest
 
 import dbmine
 from dbmine.algorithms.bayes.networks import circuit
-from dbmine.columns.counting import joint
 from tests.conftest import load, records, reference
+
+
+@pytest.fixture(params=["memory", "sql"])
+def either(request):
+    with dbmine.connect(execution=request.param) as db:
+        yield db
 
 
 def sampled(seed, columns=6, rows=1500):
@@ -81,13 +86,10 @@ def test_asia_agrees_with_bnlearn(db):
             assert found == pytest.approx(row["p"])
 
 
-@pytest.mark.parametrize("held_cells", [10**6, 0])
 @pytest.mark.parametrize("seed", range(2))
-def test_no_single_move_improves_the_network(db, monkeypatch, seed, held_cells):
-    monkeypatch.setattr(joint, "HELD_CELLS", held_cells)
-    monkeypatch.setattr(joint, "SAMPLE_CELLS", held_cells)
+def test_no_single_move_improves_the_network(either, seed):
     frame = sampled(seed, columns=5)
-    model = db.bayes_net(frame)
+    model = either.bayes_net(frame)
     links = arcs(model)
     assert is_acyclic(links) and model.info["score"] == pytest.approx(bic(frame, links))
     for arc in records(model.details("arcs")):
@@ -103,11 +105,8 @@ def test_restarts_escape_a_local_best(db):
     assert db.bayes_net(frame).info["score"] > db.bayes_net(frame, restarts=0).info["score"] + 1
 
 
-@pytest.mark.parametrize("held_cells", [10**6, 0])
-def test_order_and_weights_make_no_difference(db, monkeypatch, held_cells):
-    monkeypatch.setattr(joint, "HELD_CELLS", held_cells)
-    monkeypatch.setattr(joint, "SAMPLE_CELLS", held_cells)
-    frame = sampled(3, columns=9, rows=4000)
+def test_order_and_weights_make_no_difference(either):
+    db, frame = either, sampled(3, columns=9, rows=4000)
     counted = frame.value_counts().reset_index(name="n")
     assert db.bayes_net(frame).fitted.variables == db.bayes_net(counted, weight="n").fitted.variables
 

@@ -5,10 +5,10 @@ import pyarrow as pa
 import pytest
 from pytest import approx
 
+import dbmine
 from dbmine import Error
-from dbmine.algorithms.clusters import fit, passes
 from tests.algorithms.clusters.oracle import Oracle, centres_of, random_rows, sizes_of, table
-from tests.conftest import load, records, reference, references
+from tests.conftest import PENGUINS, load, records, reference, references
 
 COLUMNS = {"kmeans": ("ab", ""), "kmodes": ("", "pq"), "kprototypes": ("ab", "pq")}
 VARIANTS = [
@@ -32,21 +32,19 @@ def fitted(db, rows, trainer, options, **more):
     return model, Oracle(rows, numbers, categories, options.get("gamma", 1), chi_square, weighted, factors)
 
 
-@pytest.fixture(params=["in memory", "streamed", "queried"])
-def route(request, monkeypatch):
-    if request.param != "in memory":
-        monkeypatch.setattr(fit, "_sample_size", lambda *_: 12)
-    if request.param == "queried":
-        monkeypatch.setattr(passes, "_streamed", passes._queried)
+@pytest.fixture(params=["memory", "sql"])
+def either(request):
+    with dbmine.connect(execution=request.param) as db:
+        yield db
 
 
 @pytest.mark.parametrize("name", [n for algorithm in COLUMNS for n in references(algorithm)])
-def test_the_cost_is_as_low_as_the_best_of_twenty_reference_runs(db, name):
+def test_the_cost_is_as_low_as_the_best_of_twenty_reference_runs(either, name):
     answer = reference(name)
-    meta, given = load(db, answer["data"]), answer["parameters"]
+    meta, given = load(either, answer["data"]), answer["parameters"]
     numbers = [column for column in answer["features"] if meta["columns"][column] != "VARCHAR"]
     complete = " AND ".join(["true", *(f'"{column}" IS NOT NULL' for column in numbers)])
-    model = getattr(db, answer["algorithm"])(
+    model = getattr(either, answer["algorithm"])(
         f"FROM {meta['table']} WHERE {complete}",
         features=answer["features"],
         k=given["k"],
@@ -57,9 +55,9 @@ def test_the_cost_is_as_low_as_the_best_of_twenty_reference_runs(db, name):
     assert 0.99 <= model.info["cost"] / answer["best_cost"] <= 1.003
 
 
-def test_the_soybean_diseases_are_recovered(db):
-    load(db, "soybean_small")
-    model = db.kmodes("soybean_small", exclude="class", k=4)
+def test_the_soybean_diseases_are_recovered(either):
+    load(either, "soybean_small")
+    model = either.kmodes("soybean_small", exclude="class", k=4)
     cells = (
         model.predict("soybean_small").aggregate("class, cluster, count(*) AS n").order("n DESC").fetchall()
     )
@@ -69,9 +67,9 @@ def test_the_soybean_diseases_are_recovered(db):
 
 
 @pytest.mark.parametrize("trainer, options", VARIANTS)
-def test_predictions_sizes_and_cost_follow_the_definitions(db, route, trainer, options):
+def test_predictions_sizes_and_cost_follow_the_definitions(either, trainer, options):
     rows = random_rows(len(str(options)))
-    model, oracle = fitted(db, rows, trainer, options, k=3)
+    model, oracle = fitted(either, rows, trainer, options, k=3)
     centres = centres_of(model)
     wanted = [oracle.nearest(row, centres) for row in rows]
     scored = records(model.predict(pa.Table.from_pylist(rows)))
@@ -86,9 +84,9 @@ def test_predictions_sizes_and_cost_follow_the_definitions(db, route, trainer, o
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("trainer, options", VARIANTS)
-def test_each_centre_is_the_best_for_its_members(db, trainer, options, seed):
+def test_each_centre_is_the_best_for_its_members(either, trainer, options, seed):
     rows = random_rows(seed)
-    model, oracle = fitted(db, rows, trainer, options, k=4)
+    model, oracle = fitted(either, rows, trainer, options, k=4)
     centres = centres_of(model)
     for centre in centres:
         members = [row for row in rows if oracle.nearest(row, centres)[0] == centre["cluster"]]
@@ -125,11 +123,11 @@ def test_swaps_repair_a_poor_start(db):
 
 
 @pytest.mark.parametrize("trainer, options", [VARIANTS[1], VARIANTS[2], VARIANTS[6]])
-def test_row_order_and_threads_change_nothing(db, route, trainer, options):
+def test_row_order_and_threads_change_nothing(either, trainer, options):
     rows = random_rows(7) * 2
-    first, _ = fitted(db, rows, trainer, options, k=3)
-    db.sql("SET threads = 1")
-    second, _ = fitted(db, random.Random(0).sample(rows, len(rows)), trainer, options, k=3)
+    first, _ = fitted(either, rows, trainer, options, k=3)
+    either.sql("SET threads = 1")
+    second, _ = fitted(either, random.Random(0).sample(rows, len(rows)), trainer, options, k=3)
     assert centres_of(second) == [approx(centre, abs=1e-8) for centre in centres_of(first)]
 
 
@@ -140,25 +138,25 @@ def test_a_weight_is_a_number_of_copies(db):
     assert weighted.info["cost"] == approx(copied.info["cost"])
 
 
-def test_null_is_a_category(db):
-    model = db.kmodes(table(p=list("aaabb"), q=[None, None, "x", "y", "y"]), k=2)
+def test_null_is_a_category(either):
+    model = either.kmodes(table(p=list("aaabb"), q=[None, None, "x", "y", "y"]), k=2)
     assert [(c["p"], c["q"]) for c in centres_of(model)] == [("a", None), ("b", "y")]
     assert model.info["cost"] == 1
 
 
 @pytest.mark.parametrize("extreme", [1e3, 1e9, -1e18, 1e140])
 @pytest.mark.parametrize("init", ["auto", "random", "huang", "cao"])
-def test_an_extreme_row_leaves_no_cluster_empty(db, extreme, init):
+def test_an_extreme_row_leaves_no_cluster_empty(either, extreme, init):
     rows = table(x=[1, 2, 3, 4, 5, 6, 7, extreme] * 3)
-    model = db.kmeans(rows, k=6, init=init)
+    model = either.kmeans(rows, k=6, init=init)
     assert sizes_of(model, rows) == model.info["sizes"] == [6, 6, 3, 3, 3, 3]
     with pytest.raises(Error, match="only 8 distinct rows"):
-        db.kmeans(rows, k=9)
+        either.kmeans(rows, k=9)
 
 
-def test_close_rows_far_from_the_others_are_told_apart(db):
+def test_close_rows_far_from_the_others_are_told_apart(either):
     rows = table(x=[0, 1, 2, 3, 1e10, 1e10 + 1, 1e10 + 2])
-    model = db.kmeans(rows, k=7, scale="none")
+    model = either.kmeans(rows, k=7, scale="none")
     assert (model.info["cost"], sizes_of(model, rows)) == (0, [1] * 7)
 
 
@@ -196,7 +194,16 @@ def test_auto_finds_the_groups(db, groups):
 
 def test_auto_does_not_settle_for_one_outlier(db):
     rows = "SELECT if(i = 0, 1e4, i % 3 * 10 + sin(i)) AS x FROM range(300) AS r(i)"
-    assert db.kmeans(rows).info["sizes"] == [100, 100, 99, 1]
+    model = db.kmeans(rows)
+    assert model.info["sizes"] == [100, 100, 99, 1]
+    assert [trial["k"] for trial in records(model.details("k_search")) if not trial["eligible"]] == [2]
+
+
+@pytest.mark.parametrize("trainer", COLUMNS)
+def test_the_table_shows_what_chose_k(db, trainer):
+    load(db, "titanic")
+    trials = records(getattr(db, trainer)("titanic").details("k_search"))
+    assert max(trials, key=lambda trial: (trial["eligible"], trial["silhouette"]))["chosen"]
 
 
 def test_k_may_be_a_list(db):
@@ -217,9 +224,46 @@ def test_a_refit_keeps_its_numbers(db):
         db.kprototypes(later, init=model, k=2)
 
 
-def test_a_refit_reuses_a_segment_that_has_emptied(db):
-    old = db.kmeans(table(x=[0, 1, 2, 50, 51, 1000]), k=3)
-    assert db.kmeans(table(x=[0, 1, 50, 51, 70]), init=old).info["sizes"] == [2, 2, 1]
+def clusters_of(model, source):
+    return model.predict(source).select("cluster").fetchall()
+
+
+@pytest.mark.parametrize(
+    "trainer, options",
+    [
+        ("kmeans", {"feature_weights": {"bill_depth_mm": 9, "year": 0}}),
+        ("kmeans", {"scale": "none", "weight": "year"}),
+        ("kmodes", {"dissimilarity": "chi_square", "feature_weights": {"sex": 5}}),
+        ("kprototypes", {"gamma": 0.1, "categorical": "year", "labels": {2: "b"}}),
+    ],
+)
+def test_a_refit_keeps_its_options_and_so_moves_no_row(db, trainer, options):
+    train = getattr(db, trainer)
+    first = train(PENGUINS, k=4, **options)
+    third = train(PENGUINS, init=train(PENGUINS, init=first))
+    assert clusters_of(third, PENGUINS) == clusters_of(first, PENGUINS)
+    assert third.info["cost"] == approx(first.info["cost"])
+    assert third.info.get("labels") == first.info.get("labels")
+
+
+def test_a_refit_of_an_unfinished_iteration_moves_no_row(db):
+    rows = "SELECT sin(i) AS x, cos(i * i) AS y FROM range(70000) AS r(i)"
+    first = db.kmeans(rows, k=9)
+    assert db.kmeans(rows, init=first).info["sizes"] == first.info["sizes"]
+
+
+def test_a_refit_takes_the_options_that_are_given_again(db):
+    first = db.kmeans(table(x=[0, 1, 9], y=[5, 0, 1], w=[1, 2, 3]), k=2, scale="none", weight="w")
+    weighted = db.kmeans(table(x=[0, 1, 9], y=[5, 0, 1]), init=first, feature_weights={"y": 2})
+    assert [scale.factor**2 for scale in weighted.fitted.scales] == approx([1, 2])
+    assert 'no column "w"' in str(weighted)
+    again = db.kmeans(table(x=[0, 4]), init=weighted, features="x", scale="zscore")
+    assert again.fitted.scales[0].factor == approx(1 / 2)
+
+
+def test_a_refit_reuses_a_segment_that_has_emptied(either):
+    old = either.kmeans(table(x=[0, 1, 2, 50, 51, 1000]), k=3)
+    assert either.kmeans(table(x=[0, 1, 50, 51, 70]), init=old).info["sizes"] == [2, 2, 1]
 
 
 @pytest.mark.parametrize("trainer, options", [VARIANTS[0], VARIANTS[4]])
@@ -248,6 +292,11 @@ def test_columns_that_do_not_suit_are_never_used_quietly(db):
         ("kmeans", {"gamma": 1}, "Use kprototypes"),
         ("kmeans", {"dissimilarity": "chi_square"}, "is for categories"),
         ("kmeans", {"k": 1001}, "at most 1,000"),
+        (
+            "kmeans",
+            {"k": 2, "labels": {3: "c"}},
+            'labels names "3", but the clusters are numbered from 1 to 2',
+        ),
         ("kmeans", {"k": []}, "empty list"),
         ("kmeans", {"init": "hunag"}, "hunag"),
         ("kmeans", {"feature_weights": {"a": -1}}, "Give 0, or"),

@@ -1,5 +1,7 @@
 import datetime as dt
 import json
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
@@ -89,6 +91,25 @@ def test_evaluation_on_the_training_rows_gives_the_weighted_cost(db):
     assert metrics(model, rows)["cost", None] == approx(model.info["cost"])
     with pytest.raises(Error, match="no classes"):
         model.evaluate(rows, details="roc")
+
+
+def test_labels_name_the_clusters_everywhere(db, tmp_path):
+    db.connection.from_arrow(LINE).create("line")
+    db.kmeans("line", k=3, name="plain")
+    db.sql(
+        "CALL dm_kmeans('line', init := 'plain', labels := MAP {1: 'low', 3: 'it''s top'}, name := 'm')"
+    ).fetchall()
+    db.model("m").save(tmp_path / "m.json")
+    model = db.load_model(tmp_path / "m.json")
+    wanted = [("low",)] * 3 + [("2",)] * 2 + [("it's top",)]
+    for query in "FROM dm_predict('m', 'line')", "FROM dbmine.m('line')", model.export(source="line"):
+        assert db.sql(query).order("x").select("label").fetchall() == wanted
+    with closing(sqlite3.connect(":memory:")) as other:
+        other.execute("CREATE TABLE line AS SELECT 99.0 AS x")
+        assert other.execute(model.export("sqlite", source="line")).fetchall()[0][1:3] == (3, "it's top")
+    assert [centre["label"] for centre in centres_of(model)] == ["low", "2", "it's top"]
+    assert "low: low x" in str(model)
+    assert "label" not in db.model("plain").predict("line").columns
 
 
 def test_from_sql(db):

@@ -4,32 +4,26 @@ import pytest
 from pytest import approx
 
 import dbmine
-from dbmine.algorithms.clusters import fit
 from tests.algorithms.clusters.oracle import centres_of, sizes_of
 
 
-@pytest.fixture(autouse=True)
-def small_sample(monkeypatch):
-    monkeypatch.setattr(fit, "_sample_size", lambda *_: 1000)
-
-
-def rows(columns, count=30_000):
+def rows(columns, count=120_000):
     return f"SELECT {columns} FROM range({count}) AS r(i)"
 
 
 def test_a_few_extreme_rows_get_their_cluster(db):
     source = rows("if(i < 2, 1e5, 0) + sin(i) AS x, i % 2 * 10 + cos(i * i) AS y")
-    assert db.kmeans(source, k=3).info["sizes"] == [14_999, 14_999, 2]
+    assert db.kmeans(source, k=3).info["sizes"] == [59_999, 59_999, 2]
 
 
 def test_one_very_common_row_is_neither_missed_nor_overrated(db):
     source = rows("if(i % 10 < 7, 0, i % 10 * 9 + sin(i)) AS x, if(i % 10 < 7, 0, cos(i)) AS y")
-    assert db.kmeans(source, k=4, scale="none").info["sizes"] == [21_000, 3000, 3000, 3000]
+    assert db.kmeans(source, k=4, scale="none").info["sizes"] == [84_000, 12_000, 12_000, 12_000]
 
 
 def test_a_rare_row_counts_among_the_distinct_ones(db):
     source = rows("if(i = 5, 'rare', 'c' || i % 3) AS c")
-    assert db.kmodes(source, k=4).info["sizes"] == [10_000, 10_000, 9999, 1]
+    assert db.kmodes(source, k=4).info["sizes"] == [40_000, 40_000, 39_999, 1]
     with pytest.raises(dbmine.Error, match="only 4 distinct rows"):
         db.kmodes(source, k=5)
 
@@ -42,7 +36,7 @@ def test_a_heavy_row_is_sampled(db):
 @pytest.mark.parametrize("dissimilarity", ["matching", "chi_square"])
 def test_many_categories_and_many_clusters(db, dissimilarity):
     source = rows(
-        "'c' || hash(i) % 3000 AS c, hash(i, 1) % 5 + 7 AS d, (hash(i, 2) % 7 * 3)::INT AS e", 10_000
+        "'c' || hash(i) % 3000 AS c, hash(i, 1) % 5 + 7 AS d, (hash(i, 2) % 7 * 3)::INT AS e", 105_000
     )
     model = db.kmodes(source, k=25, dissimilarity=dissimilarity, n_init=2)
     assert sizes_of(model, source) == model.info["sizes"] == sorted(model.info["sizes"], reverse=True)
@@ -57,7 +51,7 @@ def test_separate_groups_get_their_exact_means(db):
 
 def test_statements_do_not_follow_the_rows():
     counts = []
-    for count in 10_000, 100_000:
+    for count in 110_000, 330_000:
         log = []
         with dbmine.connect(trace=lambda statement, _, log=log: log.append(statement)) as db:
             db.kprototypes(rows("i % 3 * 100 + sin(i) AS x, 'c' || i % 3 AS c", count), k=3)

@@ -8,7 +8,6 @@ from sklearn.metrics import mutual_info_score
 
 import dbmine
 from dbmine.algorithms.dependencies import pairs
-from dbmine.columns.counting import joint
 from tests.conftest import load, records
 
 
@@ -24,15 +23,14 @@ def mu(a, b):
     return max(0, 1 - (1 - pdep) / (1 - alone) * (n - 1) / (n - len(sizes)))
 
 
-@pytest.fixture(params=["held", "stored"])
-def counted(request, monkeypatch):
-    if request.param == "stored":
-        monkeypatch.setattr(joint, "HELD_CELLS", 0)
-        monkeypatch.setattr(joint, "SAMPLE_CELLS", 0)
-        monkeypatch.setattr(pairs, "_CELLS_AT_ONCE", 3000)
+@pytest.fixture(params=["memory", "sql"])
+def either(request, monkeypatch):
+    monkeypatch.setattr(pairs, "_CELLS_AT_ONCE", 3000)  # so that a few columns take several batches
+    with dbmine.connect(execution=request.param) as db:
+        yield db
 
 
-def test_categories_agree_with_scipy_and_scikit_learn(db, counted):
+def test_categories_agree_with_scipy_and_scikit_learn(either):
     chance = np.random.default_rng(0)
     shared = chance.integers(0, 1000, 900)
     codes = {
@@ -40,7 +38,7 @@ def test_categories_agree_with_scipy_and_scikit_learn(db, counted):
         for k in (2, 4, 6, 300, 9, 30)
     }
     frame = pd.DataFrame(codes).map("v{}".format).mask(chance.random((900, 6)) < [0, 0.1, 0, 0, 0.3, 0])
-    found, filled = by_pair(db.dependencies(frame)), frame.fillna("missing")
+    found, filled = by_pair(either.dependencies(frame)), frame.fillna("missing")
     assert len(found) == 30
     for (a, b), row in found.items():
         table = pd.crosstab(filled[a], filled[b])
@@ -49,7 +47,7 @@ def test_categories_agree_with_scipy_and_scikit_learn(db, counted):
         assert row["p_value"] == pytest.approx(stats.chi2_contingency(table, correction=False).pvalue)
         assert row["determines"] == pytest.approx(mu(filled[a], filled[b]))
         assert (row["correlation"], row["rows"]) == (None, 900)
-    for pair, row in by_pair(db.dependencies(frame, target="K9")).items():
+    for pair, row in by_pair(either.dependencies(frame, target="K9")).items():
         assert pair[1] == "k9" and row == pytest.approx(found[pair])
 
 
@@ -78,7 +76,7 @@ def test_a_curve_is_seen_where_correlation_sees_nothing(db):
     assert abs(row["correlation"]) < 1e-9 and row["adjusted_v"] > 0.6
 
 
-def test_functions_are_found_and_identifiers_fool_nothing(db, counted):
+def test_functions_are_found_and_identifiers_fool_nothing(either):
     chance = np.random.default_rng(2)
     zips = 10_000 + 37 * chance.integers(0, 400, 3000)
     frame = pd.DataFrame(
@@ -90,22 +88,22 @@ def test_functions_are_found_and_identifiers_fool_nothing(db, counted):
             "city": [f"city{code % 7}" for code in zips],
         }
     )
-    assert {a for a, _ in by_pair(db.dependencies(frame))} == {"noise", "zip", "city"}
-    found = by_pair(db.dependencies(frame, features=list(frame)))
+    assert {a for a, _ in by_pair(either.dependencies(frame))} == {"noise", "zip", "city"}
+    found = by_pair(either.dependencies(frame, features=list(frame)))
     assert found["zip", "city"]["determines"] == 1
     assert max(row["determines"] for pair, row in found.items() if pair != ("zip", "city")) < 0.03
     assert found["code", "city"]["cramers_v"] is None
     assert found["noise", "city"]["cramers_v"] > 0.5 and found["noise", "city"]["adjusted_v"] < 0.15
 
 
-def test_a_function_of_very_many_values(db, counted):
+def test_a_function_of_very_many_values(either):
     query = (
         "SELECT 'p' || i % 3000 AS product, 'b' || i % 1500 AS brand, i % 3 AS kind FROM range(12000) r(i)"
     )
-    found = by_pair(db.dependencies(query))
+    found = by_pair(either.dependencies(query))
     assert found["product", "brand"]["determines"] == found["brand", "kind"]["determines"] == 1
     assert found["kind", "product"]["determines"] < 0.01 and found["product", "kind"]["rows"] == 4000
-    assert "commonest" in db.notes().fetchall()[-1][0]
+    assert "commonest" in either.notes().fetchall()[-1][0]
 
 
 def test_false_alarms_are_as_rare_as_the_p_value_says(db):

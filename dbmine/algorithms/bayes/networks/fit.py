@@ -1,7 +1,7 @@
 """Learn a Bayesian network: make the columns discrete, find the arcs, and estimate the tables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError
 
@@ -9,16 +9,19 @@ import numpy as np
 
 from dbmine.algorithms.bayes.networks.chow_liu import best_tree
 from dbmine.algorithms.bayes.networks.graph import Arc, Constraints, Graph, graph_of, parents_first
+from dbmine.algorithms.bayes.networks.hill_climb import HillClimb
 from dbmine.algorithms.bayes.networks.model import Network, position_of
 from dbmine.algorithms.bayes.networks.scores import MAX_TABLE, Families, Score, family_score
-from dbmine.algorithms.bayes.networks.search import Search
 from dbmine.algorithms.bayes.networks.variables import OTHER, Variable
 from dbmine.call import Call
 from dbmine.columns.counting.bins import Floats
-from dbmine.columns.counting.codes import Categories
-from dbmine.columns.counting.joint import Joint, by_distinct_row
+from dbmine.columns.counting.codes import Categories, encode
+from dbmine.columns.counting.joint import JointCounts, by_distinct_row
 from dbmine.columns.counting.states import States, discrete
+from dbmine.columns.leaks import note_leaks
+from dbmine.columns.targets import Target
 from dbmine.columns.training import Training
+from dbmine.engines.fragments import alias, sql
 from dbmine.errors import Error, quoted
 from dbmine.models.fitted import About
 
@@ -38,6 +41,7 @@ class Settings:
     bins: int | None
     max_categories: int
     laplace: float
+    target: str | None
 
 
 def fit(call: Call, training: Training, settings: Settings) -> Network:
@@ -46,10 +50,13 @@ def fit(call: Call, training: Training, settings: Settings) -> Network:
             f"there are {len(training.features):,} usable columns, and a network takes 1 to {MAX_COLUMNS:,}. "
             "Name some in features."
         )
-    constraints = _constraints([feature.name for feature in training.features], settings)
+    names = [feature.name for feature in training.features]
+    constraints = _constraints(names, settings)
     states = _states(call, training, settings)
+    if settings.target is not None:
+        _note_leaks(call, training, states[position_of(settings.target, names)])
     graph, families = _structure(
-        call, *by_distinct_row(training, states), constraints, settings, training.seed
+        call, *by_distinct_row(call, training, states), constraints, settings, training.seed
     )
     counts = [families(child, parents).counts for child, parents in enumerate(graph)]
     variables = tuple(_variable(*each, settings) for each in zip(states, graph, counts, strict=True))
@@ -75,8 +82,30 @@ def _states(call: Call, training: Training, settings: Settings) -> list[States]:
     return states
 
 
+def _note_leaks(call: Call, training: Training, states: States) -> None:
+    """As for a supervised model, on the rows whose target the network can predict."""
+    feature, coding = states.feature, states.coding
+    others = [each for each in training.features if each.name != feature.name]
+    values = [each.value for each in others]
+    if isinstance(coding, Categories):
+        classes, known = coding.values, sql("c0 BETWEEN 1 AND {last}", last=len(coding.values))
+        y, coded = sql("c0 - 1"), encode(call.engine, training.rows, {0: coding}, values)
+    else:
+        classes, known = (), sql("abs(c0) < 1e150")
+        y, coded = sql("c0"), encode(call.engine, training.rows, {}, [*values, alias(feature.number, "c0")])
+    if others and (classes or states.means):
+        query = "(SELECT {y} AS y, {values} FROM ({coded}) AS coded WHERE {known})"
+        rows = sql(query, y=y, values=values, coded=coded, known=known)
+        note_leaks(call, rows, training.count, others, Target(feature.name, feature.column.type, classes))
+
+
 def _structure(
-    call: Call, joint: Joint, sample: Joint, constraints: Constraints, settings: Settings, seed: int
+    call: Call,
+    joint: JointCounts,
+    sample: Callable[[], JointCounts],
+    constraints: Constraints,
+    settings: Settings,
+    seed: int,
 ) -> tuple[Graph, Families]:
     """On a large table, search widely on a sample, and then climb from its best network on all the rows."""
     graph = graph_of(len(joint.layout.sizes), [*constraints.required])
@@ -89,8 +118,9 @@ def _structure(
         families = Families(joint, "log_likelihood")
         return best_tree(families, constraints), families
     with call.progress("moves") as tick:
-        search = Search(Families(joint, settings.score), constraints, tick)
-        wide = search if sample is joint else replace(search, families=Families(sample, settings.score))
+        search = HillClimb(Families(joint, settings.score), constraints, tick)
+        drawn = sample()
+        wide = search if drawn is joint else replace(search, families=Families(drawn, settings.score))
         graph = wide.restart(wide.climb(graph), settings.restarts, seed)
         return search.climb(graph), search.families
 

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from dbmine.columns.counting.bins import Floats, x_log_x
-from dbmine.columns.counting.joint import Joint
+from dbmine.columns.counting.joint import JointCounts
 
 Score: TypeAlias = Literal["bic", "bdeu", "log_likelihood"]
 Parents: TypeAlias = tuple[int, ...]
@@ -30,7 +30,7 @@ class Family:
 class Families:
     """One count gives a family and all its neighbours, and none is counted twice."""
 
-    def __init__(self, joint: Joint, kind: Score) -> None:
+    def __init__(self, joint: JointCounts, kind: Score) -> None:
         self._joint, self._kind = joint, kind
         self.sizes = np.array(joint.layout.sizes)
         self._known: dict[tuple[int, Parents], Family] = {}
@@ -42,7 +42,8 @@ class Families:
 
     def _count(self, child: int, parents: Parents) -> Family:
         sizes, starts, members = self.sizes, self._joint.layout.starts, [*parents, child]
-        beside = self._joint.beside(members).reshape(-1, sizes[child], starts[-1])
+        every = range(len(self._joint.layout.blocks))
+        beside = self._joint.crosstab(members, every).reshape(-1, sizes[child], starts[-1])
         counts = beside[:, :, : starts[1]].sum(axis=2).reshape(sizes[members])
         own = family_score(counts, self._kind)
         by_level = _by_level(beside, len(beside) * sizes.repeat(sizes), counts.sum(), self._kind)

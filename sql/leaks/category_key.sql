@@ -1,2 +1,2 @@
 -- A whole number below 2^28 for each category. Two may share one, which can only hide a leak.
-{key}
+CAST({key} AS DOUBLE)

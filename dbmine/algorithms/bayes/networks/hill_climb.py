@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dbmine.algorithms.bayes.networks.graph import (
     Arc,
@@ -18,13 +19,12 @@ from dbmine.algorithms.bayes.networks.graph import (
 )
 from dbmine.algorithms.bayes.networks.scores import Families
 from dbmine.columns.counting.bins import Floats
-from dbmine.columns.counting.counts import Flags
 
 _ROUNDING = 1e-11
 
 
 @dataclass(frozen=True)
-class Search:
+class HillClimb:
     families: Families
     constraints: Constraints
     tick: Callable[[], object]
@@ -32,7 +32,7 @@ class Search:
     def score(self, graph: Graph) -> float:
         return sum(self.families(child, parents).score for child, parents in enumerate(graph))
 
-    def climb(self, graph: Graph, tabu: Flags | None = None) -> Graph:
+    def climb(self, graph: Graph, tabu: NDArray[np.bool_] | None = None) -> Graph:
         """Add, drop or reverse the arc that gains most, until none gains. A `tabu` pair is left alone."""
         slack = self._slack(graph)
         while True:
@@ -90,7 +90,7 @@ class Search:
         return float(_ROUNDING * rows * len(graph))
 
     @cached_property
-    def _fixed(self) -> Flags:
+    def _fixed(self) -> NDArray[np.bool_]:
         return matrix(len(self.families.sizes), [*self.constraints.required, *self.constraints.forbidden])
 
 

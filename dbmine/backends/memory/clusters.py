@@ -1,0 +1,199 @@
+"""Cluster sums by matrix products. The search for starts runs these kernels on its sample too.
+
+They are numpy, because BLAS is the quickest way to the distances and a small fit then compiles nothing.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from dbmine.backends.clusters import (
+    TIE,
+    Centroids,
+    ClusterPass,
+    ClusterRows,
+    ClusterSums,
+    Floats,
+    Ints,
+    Matching,
+)
+from dbmine.engines.base import Engine
+from dbmine.engines.fragments import sql
+
+_FEW_CLUSTERS = 20
+_FEW_TERMS = 300_000
+
+
+class MemoryClusterPass(ClusterPass):
+    def __init__(self, engine: Engine, rows: ClusterRows) -> None:
+        query = sql("SELECT {columns}, w, n FROM {table} AS encoded", columns=rows.columns, table=rows.table)
+        columns = rows.fetched or engine.arrays(query)
+        self._points, self._copies = Points.of(rows, columns), np.asarray(columns["n"], np.float64)
+        self._resources = engine.resources
+
+    def sums(self, centroids: Centroids) -> ClusterSums:
+        points, (k,) = self._points, centroids.shape
+        size = max(
+            self._resources.batch_rows(16 * (k + points.width)), k * len(points.matching.by_level) // 4
+        )
+        exact = len(points) * k * points.width < _FEW_TERMS
+
+        def block_sums(start: int) -> ClusterSums:
+            block = slice(start, start + size)
+            return points[block].sums(centroids, self._copies[block], exact)
+
+        return reduce(add, self._resources.map(block_sums, range(0, len(points), size)))
+
+
+@dataclass(frozen=True)
+class Points:
+    terms: Floats
+    """The scaled numbers, 0 where missing; a 1 where each of `gaps` is present; 1; and the squared length.
+
+    Shape (n_numbers + n_gaps + 2, n_rows). A squared distance is linear in these, and so are the sums.
+    """
+    gaps: list[int]
+    codes: Ints
+    """(n_categories, n_rows)."""
+    weight: Floats
+    matching: Matching
+
+    @classmethod
+    def of(cls, rows: ClusterRows, columns: Mapping[str, Any]) -> Points:
+        """From columns of the encoded table, in which a missing number is masked."""
+        weight, sizes = np.asarray(columns["w"], np.float64), rows.matching.sizes
+        terms = np.ones((len(rows.origins) + len(rows.gaps) + 2, len(weight)))
+        values = terms[: len(rows.origins)]
+        for at, (origin, factor) in enumerate(zip(rows.origins, rows.factors, strict=True)):
+            values[at] = (np.ma.filled(columns[f"v{at}"], origin) - origin) * factor
+        for term, at in enumerate(rows.gaps, len(values)):
+            terms[term] = ~np.ma.getmaskarray(columns[f"v{at}"])
+        np.einsum("ij,ij->j", values, values, out=terms[-1])
+        codes = np.array(
+            [columns[f"c{at}"] for at in range(len(sizes))], np.min_scalar_type(max([0, *sizes]))
+        )
+        return cls(terms, rows.gaps, codes.reshape(-1, len(weight)), weight, rows.matching)
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+    def __getitem__(self, rows: Ints | slice) -> Points:
+        terms, codes = (
+            x[:, rows] if isinstance(rows, slice) else x.take(rows, 1) for x in (self.terms, self.codes)
+        )
+        return replace(self, terms=terms, codes=codes, weight=self.weight[rows])
+
+    @property
+    def values(self) -> Floats:
+        return self.terms[: len(self.terms) - len(self.gaps) - 2]
+
+    @property
+    def width(self) -> int:
+        return len(self.terms) + len(self.codes)
+
+    @cached_property
+    def presence(self) -> Ints:
+        """For each number, which of the `terms` is 1 where it is present."""
+        terms = np.full(len(self.values), len(self.terms) - 2)
+        terms[self.gaps] = len(self.values) + np.arange(len(self.gaps))
+        return terms
+
+    @cached_property
+    def _unweighted(self) -> bool:
+        return bool((self.weight == 1).all())
+
+    def at(self, rows: Ints) -> Centroids:
+        """Centroids placed on rows."""
+        return Centroids(self.values.T[rows], self.codes.T[rows].astype(np.intp))
+
+    def distances(self, centroids: Centroids, exact: bool = False) -> Floats:
+        """Shape (..., k, n_rows). Unless `exact`, they may be out by 1e-16 of a row's squared length."""
+        count, parts = math.prod(centroids.shape), []
+        if len(self.values):
+            means = centroids.means.reshape(count, -1)
+            parts.append(self._squared_differences(means) if exact else self._dot_products(means))
+        if len(self.codes):
+            parts.append(self._mismatches(centroids.modes.reshape(count, -1)))
+        for part in parts[1:]:
+            parts[0] += part
+        return parts[0].reshape(*centroids.shape, -1)
+
+    def assign(self, centroids: Centroids, exact: bool = False) -> tuple[Ints, Floats, int]:
+        """Each row's first nearest centroid and its distance, both (..., n_rows), and the number of ties."""
+        distances, k = self.distances(centroids, exact or centroids.crowded), centroids.shape[-1]
+        least = np.maximum(distances.min(axis=-2), 0)
+        nearest = distances <= least[..., None, :] * TIE
+        countdown = np.arange(k, 0, -1, dtype=np.min_scalar_type(k))[:, None]
+        first = k - (nearest.view(np.uint8) * countdown).max(axis=-2)  # far quicker than argmax on this axis
+        return first, least, int(np.count_nonzero(nearest)) - least.size
+
+    def sums(self, centroids: Centroids, copies: Floats | None = None, exact: bool = False) -> ClusterSums:
+        """`copies` says how many rows each point stands for, if that is not its weight."""
+        cluster, distance, ties = self.assign(centroids, exact)
+        *starts, k = shape = centroids.shape
+        cell = cluster + k * np.arange(math.prod(starts)).reshape(*starts, 1)
+        weight = None if self._unweighted else np.tile(self.weight, math.prod(starts))
+
+        def add_up(amounts: Floats | None, keys: Ints = cell, size: int = 1) -> Floats:
+            found = np.bincount(keys.ravel(), amounts, math.prod(shape) * size)
+            return found.astype(np.float64, copy=False).reshape(*shape, size)
+
+        if k > _FEW_CLUSTERS or not len(self.values):
+            weighted = (np.tile(term * self.weight, math.prod(starts)) for term in self.terms[:-1])
+            totals = np.concatenate([*map(add_up, weighted)], axis=-1)
+        else:
+            members = (cluster[..., None, :] == np.arange(k, dtype=np.uint8)[:, None]).astype(np.float64)
+            if weight is not None:
+                members *= self.weight
+            totals = (members.reshape(-1, len(self)) @ self.terms[:-1].T).reshape(*shape, -1)
+        counts = [
+            add_up(weight, cell * n + c, n) for c, n in zip(self.codes, self.matching.sizes, strict=True)
+        ]
+        return ClusterSums(
+            rows=totals[..., -1] if copies is None else add_up(copies)[..., 0],
+            weight=totals[..., -1],
+            cost=add_up((distance * self.weight).ravel())[..., 0],
+            tied=np.full(shape, float(ties)),
+            sums=totals[..., : len(self.values)],
+            present=totals[..., self.presence],
+            counts=np.concatenate([np.zeros((*shape, 0)), *counts], axis=-1),
+        )
+
+    def _dot_products(self, means: Floats) -> Floats:
+        squares = means * means
+        factors = np.ones((len(means), len(self.terms)))
+        factors[:, : len(self.values)] = -2 * means
+        if self.gaps:
+            factors[:, len(self.values) : -2] = squares[:, self.gaps]
+            squares[:, self.gaps] = 0
+        factors[:, -2] = squares.sum(axis=1)
+        return factors @ self.terms
+
+    def _squared_differences(self, means: Floats) -> Floats:
+        distances = np.empty((len(means), len(self)))
+        for distance, mean in zip(distances, means, strict=True):
+            away = self.values - mean[:, None]
+            away[self.gaps] *= self.terms[len(self.values) : -2]
+            np.einsum("ij,ij->j", away, away, out=distance)
+        return distances
+
+    def _mismatches(self, modes: Ints) -> Floats:
+        shape, halves = (len(modes), len(self)), self.matching.by_level
+        by_column = zip(self.matching.halves, modes.astype(self.codes.dtype).T, self.codes, strict=True)
+        if halves.min() == halves.max():
+            mismatches = np.zeros(shape, np.min_scalar_type(len(self.codes)))
+            for _, mode, code in by_column:
+                mismatches += (mode[:, None] != code).view(np.uint8)
+            return mismatches * (2 * float(halves[0]))
+        costs = np.zeros(shape)
+        for half, mode, code in by_column:
+            different, back = np.unique(mode, return_inverse=True)
+            costs += ((half[different, None] + half[code]) * (different[:, None] != code))[back]
+        return costs

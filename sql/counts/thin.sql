@@ -1,3 +1,0 @@
--- Threshold sampling: a row lighter than the threshold is kept in proportion to its weight, and then
--- stands for the threshold. So the sample's expected counts are the table's.
-SELECT {blocks}, greatest(w, {threshold}) AS w FROM {drawn} AS drawn WHERE draw * {threshold} < w * {draws}

@@ -1,0 +1,12 @@
+-- The target in each cell of each feature. A number has about 1,250 cells, in order: even steps resolve
+-- a narrow range far from 0, and logarithmic ones the bulk of a skewed column.
+SELECT feature, {keys}, {figures}
+FROM (
+    SELECT feature, y, CAST(CASE
+        WHEN x IS NULL THEN 0
+        WHEN feature % 2 = 1 THEN x + 1
+        ELSE floor(256 * x + 24 * sign(x) * ln(1 + 1e9 * abs(x)) + 1000)
+    END AS INTEGER) AS cell
+    FROM ({stacked}) AS stacked
+) AS cells
+GROUP BY feature, {keys}
