@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Unpack
 
+from dbmine.algorithms.series import Cycle, Grain, GroupBy, Season, Time, Value
 from dbmine.call import Call
 from dbmine.declare import Names, Option, Selection, Source, table
 from dbmine.models.methods import Prefix
@@ -11,10 +12,8 @@ if TYPE_CHECKING:
     from dbmine.engines.fragments import Sql
     from dbmine.engines.tables import Rows
 
-GroupBy: TypeAlias = Annotated[Names | None, Option("Treat each group of these columns apart.")]
 Reference: TypeAlias = Annotated[Any, Option("The earlier table, view, file or query.", opens="source")]
 Current: TypeAlias = Annotated[Any, Option("The later one.", opens="source")]
-Grain: TypeAlias = Literal["second", "minute", "hour", "day", "week", "month", "quarter", "year"]
 
 VERDICT = {"score": "DOUBLE", "is_outlier": "BOOLEAN", "reason": "VARCHAR"}
 DRIFT = {
@@ -52,8 +51,12 @@ def outliers(
     group_by: GroupBy = None,
     time: Annotated[str | None, Option("Compare each row with those just before it by this column.")] = None,
     season: Annotated[
-        int | Literal["day", "week", "year"] | None,
-        Option("The cycle, by name or as a number of time steps.", low=2, high=10**9),
+        int | Cycle | None,
+        Option(
+            "The cycle, by name or as a number of time steps; 1 for none. By default, found.",
+            low=1,
+            high=10**9,
+        ),
     ] = None,
     window: Annotated[
         int | None, Option("Earlier times in the baseline: by default 30, or 8 cycles.", low=3, high=2000)
@@ -62,7 +65,7 @@ def outliers(
     **selection: Unpack[Selection],
 ) -> "Sql":
     """Score every row by its most unusual value or pair of values, and say why."""
-    from dbmine.algorithms.deviations.unusual.baselines import timeline
+    from dbmine.algorithms.deviations.unusual.timelines import timeline
     from dbmine.algorithms.deviations.unusual.verdicts import verdicts
 
     _verdicts({"source": source, "prefix": prefix})
@@ -81,25 +84,31 @@ def change_points(
     call: Call,
     source: Source,
     *,
-    time: Annotated[str, Option("Column that orders the series: a date, a timestamp or a number.")],
-    value: Annotated[str | None, Option("Column to follow. By default, the number of rows.")] = None,
+    time: Time,
+    value: Value = None,
     grain: Annotated[Grain | None, Option("Gather the rows into periods of this length.")] = None,
     aggregate: Annotated[Literal["mean", "sum"], Option("How values that share a time combine.")] = "mean",
+    season: Season = None,
     change: Annotated[Literal["mean", "trend", "variance"], Option("What kind of change to find.")] = "mean",
     penalty: Annotated[
         float | None, Option("The cost of each change. By default, chosen from the noise.", above=0)
     ] = None,
     min_size: Annotated[
-        int | None, Option("Fewest points in a segment: by default 2 for the mean, and else 5.", low=1)
+        int | None,
+        Option(
+            "Fewest points in a segment: by default 2 for the mean, and else 5, but the last may have 1.",
+            low=1,
+        ),
     ] = None,
     group_by: GroupBy = None,
 ) -> "Rows":
     """Find where a series changes its mean, trend or variance."""
     from dbmine.algorithms.deviations.breaks.changes import changes, shape
-    from dbmine.algorithms.deviations.series import read_series
+    from dbmine.algorithms.deviations.series import adjusted_series
+    from dbmine.algorithms.series.gathering import gather
 
     schema = shape(source, time, group_by, change)
-    series = read_series(call, source, time, value, grain, aggregate, group_by)
+    series = adjusted_series(call, gather(call, source, time, value, group_by, grain, aggregate), season)
     return changes(call, schema, series, change, penalty, min_size)
 
 

@@ -1,42 +1,36 @@
-"""Gather rows into a series for each group. The engine aggregates, and Python gets a number per time."""
+"""Each group's series, one at a time and with its seasons taken out."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from dbmine.algorithms.deviations.costs import Floats
+from dbmine.algorithms.series.gathering import POINT_BYTES, Gathering
+from dbmine.algorithms.series.grids import Floats, Grid, Ints, Ticks
+from dbmine.algorithms.series.points import Panel, Points
+from dbmine.algorithms.series.seasons import find_seasons, seasons_note
 from dbmine.call import Call
-from dbmine.columns.counting.counts import Numbers
-from dbmine.columns.features import from_ticks, per_number, ticks
-from dbmine.columns.groups import grouped
-from dbmine.columns.roles import cleaned
-from dbmine.columns.types import NUMBERS, TEMPORAL, Column, Value, family
-from dbmine.engines.fragments import Sql, alias, cast, literal, name, sql
-from dbmine.engines.tables import Table
-from dbmine.errors import Error, plural
+from dbmine.columns.features import from_ticks, per_number
+from dbmine.columns.types import Column, Value
+from dbmine.errors import Error
 
-MAX_POINTS = 20_000_000
-_PERIOD = Column("period", "TIMESTAMP", False)
-_GRAINS = {
-    "second": ("s", 1),
-    "minute": ("m", 1),
-    "hour": ("h", 1),
-    "day": ("D", 1),
-    "week": ("D", 7),
-    "month": ("M", 1),
-    "quarter": ("M", 3),
-    "year": ("Y", 1),
-}
+SIGNIFICANCE = 0.002
+"""Of a season. A false one would leave its mirror image in the series."""
+_LEFT_OF_SEASON = 0.05
 
 
 @dataclass(frozen=True)
 class Series:
     key: tuple[Any, ...]
     clock: Column
-    ticks: Numbers
+    ticks: Ticks
     values: Floats
+    positions: Ints
+    """Of each point among all the group's, which include a partial first period and closed days."""
+    least_noise: float
+    """The deviation that the seasonal adjustment may itself have left."""
 
     @property
     def times(self) -> Floats:
@@ -44,100 +38,37 @@ class Series:
         unit = per_number(self.clock) * (86_400 if self.clock.family == "timestamp" else 1)
         return np.asarray((self.ticks - self.ticks[0]) / unit, np.float64)
 
-    def time(self, position: int) -> Value:
-        return from_ticks(self.clock, self.ticks[position].item())
+    def time(self, at: int) -> Value:
+        return from_ticks(self.clock, self.ticks[at].item())
 
 
-def clock(source: Table, time: str) -> Column:
-    """The column that orders a source in time."""
-    found = source.find(time)
-    column = Column(found, source.schema[found], False)
-    if column.family not in (*NUMBERS, *TEMPORAL):
-        raise Error(
-            f'the time "{found}" is {column.type}, and must be a date, a timestamp or a number. '
-            "Convert it in a query."
-        )
-    return column
-
-
-def read_series(
-    call: Call,
-    source: Table,
-    time: str,
-    value: str | None,
-    grain: str | None,
-    aggregate: str,
-    group_by: Sequence[str] | None,
+def adjusted_series(
+    call: Call, gathering: Gathering, season: int | str | Sequence[int | str] | None
 ) -> Iterator[Series]:
-    engine, column = call.engine, clock(source, time)
-    used = source.find_all([time, *([] if value is None else [value]), *(group_by or ())])
-    tick, amount = tick_of(call, column, grain), _amount(call, source, value)
-    groups = grouped(engine, engine.pin(source, used), group_by)
-    if not groups.rows:
-        raise Error(f"{source.label} has no rows.")
-    totals = value is None or aggregate == "sum"
-    rows = groups.numbered([alias(tick, "tick"), alias(amount, "amount")])
-    figure = sql("sum(amount)") if totals else sql("avg(amount)")
-    found = engine.arrays(engine.step("deviations/series", rows=rows, figure=figure, limit=MAX_POINTS + 1))
-    group, times, values, gathered = (np.asarray(found[key]) for key in ("g", "tick", "amount", "n"))
-    _check_size(len(times))
-    if skipped := groups.rows - int(gathered.sum()):
-        call.note(f"{plural(skipped, 'row')} skipped (the time or the value is NULL or infinite).")
-    if value is None and grain is None and gathered.max(initial=0) == 1:
-        raise Error(f'every "{column.name}" has one row, so there is nothing to count. Give value or grain.')
-    if value is not None and gathered.max(initial=0) > 1:
-        call.note(f"Rows that share a {grain or 'time'} are one point, their {aggregate}.")
-    keys, points = groups.keys(), 0
-    edges = np.searchsorted(group, np.arange(groups.count + 1))
-    last = times.max(initial=np.iinfo(np.int64).min)
-    for key, first, stop in zip(keys, edges, edges[1:], strict=False):
-        if first < stop:
-            series = Series(key, _PERIOD if grain else column, times[first:stop], values[first:stop])
-            series = _with_zeros(series, grain, last, points) if grain and totals else series
-            points += len(series.values)
-            yield series
+    grid, keys, found = gathering.grid, gathering.groups.keys(), Counter[float]()
+    if grid is None and season not in (None, 1, [1]):
+        raise Error(f'season needs evenly spaced times, and "{gathering.clock.name}" has none. Give a grain.')
+    lengths = grid.season_lengths(season) if grid else []
+    for points in gathering.batches(call):
+        values = _adjusted(call, points, grid, lengths, found) if grid and lengths else points.values
+        for group, own in points.series():
+            known = np.flatnonzero(~np.isnan(values[own]))
+            ticks, raw, adjusted = (x[own][known] for x in (points.ticks, points.values, values))
+            removed = float(np.std(raw - adjusted)) if len(known) and values is not points.values else 0.0
+            yield Series(keys[group], gathering.clock, ticks, adjusted, known, _LEFT_OF_SEASON * removed)
+    if grid and found.total():
+        call.note(f"{seasons_note(grid, found, len(keys))} The figures are seasonally adjusted.")
 
 
-def tick_of(call: Call, column: Column, grain: str | None) -> Sql:
-    """A time, or the start of its period, as a BIGINT or a DOUBLE."""
-    moment = cleaned(call.engine, column.name, column.type)
-    if grain is None:
-        whole = column.family in (*TEMPORAL, "integer")
-        return cast(ticks(column, moment), "BIGINT" if whole else "DOUBLE")
-    if column.family not in ("date", "timestamp"):
-        raise Error(f'grain needs a date or a timestamp, and "{column.name}" is {column.type}.')
-    period = sql("date_trunc({grain}, {x})", grain=literal(grain), x=cast(moment, "TIMESTAMP"))
-    return cast(ticks(_PERIOD, period), "BIGINT")
+def _adjusted(call: Call, points: Points, grid: Grid, lengths: list[float], found: Counter[float]) -> Floats:
+    """The points' values, with NaN in closed phases. Adds the series that have each season to `found`."""
 
+    def adjust(panel: Panel) -> dict[float, int]:
+        seasons = find_seasons(panel.values, lengths, SIGNIFICANCE)
+        values[panel.points] += (seasons.removed(panel.values) - panel.values).ravel()[panel.cells]
+        return seasons.counts
 
-def _amount(call: Call, source: Table, value: str | None) -> Sql:
-    return cast(1, "DOUBLE") if value is None else amount(call, source, value)
-
-
-def amount(call: Call, source: Table, wanted: str) -> Sql:
-    """A column of numbers or booleans as a DOUBLE."""
-    column = source.find(wanted)
-    type = source.schema[column]
-    if family(type) == "boolean":
-        return cast(cast(name(column), "INTEGER"), "DOUBLE")
-    if family(type) not in NUMBERS:
-        raise Error(f'"{column}" is {type}, and must be a number or a boolean. Convert it in a query.')
-    return cast(cleaned(call.engine, column, type), "DOUBLE")
-
-
-def _with_zeros(series: Series, grain: str, last: int, points: int) -> Series:
-    """A period with no rows has a total of 0, from the group's first period to the table's last."""
-    unit, step = _GRAINS[grain]
-    calendar = f"datetime64[{unit}]"
-    periods = np.append(series.ticks, last).astype("datetime64[us]").astype(calendar).astype(np.int64)
-    places = (periods - periods[0]) // step
-    _check_size(points + places[-1] + 1)
-    values = np.zeros(places[-1] + 1)
-    values[places[:-1]] = series.values
-    every = (periods[0] + step * np.arange(len(values))).astype(calendar).astype("datetime64[us]")
-    return Series(series.key, series.clock, every.astype(np.int64), values)
-
-
-def _check_size(points: int) -> None:
-    if points > MAX_POINTS:
-        raise Error(f"the series have more than {MAX_POINTS:,} points, the limit. Give a coarser grain.")
+    values, resources = points.values.copy(), call.engine.resources
+    for counts in resources.map(adjust, points.panels(grid, resources.batch_rows(POINT_BYTES))):
+        found.update(counts)
+    return values

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from dbmine.algorithms.deviations.breaks.noise import calm_level
-from dbmine.algorithms.deviations.series import Series, read_series, tick_of
+from dbmine.algorithms.deviations.series import Series, adjusted_series
+from dbmine.algorithms.series.gathering import gather, tick_of
 from dbmine.call import Call
 from dbmine.columns.features import from_ticks
 from dbmine.columns.types import NUMBERS, TEMPORAL, family
@@ -83,16 +84,20 @@ def _rules(result: Result) -> Iterator[Html]:
 
 
 def _changes(call: Call, arguments: Mapping[str, Any], result: Result) -> Iterator[Html]:
-    asked = [arguments[key] for key in ("source", "time", "value", "grain", "aggregate", "group_by")]
+    asked = [arguments[key] for key in ("source", "time", "value", "group_by", "grain", "aggregate")]
     changes = Rows(result.schema, result.first(10**6))
-    for series in islice(read_series(call, *asked), _MOST_SERIES):
+    for series in islice(adjusted_series(call, gather(call, *asked), arguments["season"]), _MOST_SERIES):
         width = len(series.key)
-        positions = [row[width] for row in changes.rows if tuple(row[:width]) == tuple(series.key)]
+        own = [row[width] for row in changes.rows if tuple(row[:width]) == tuple(series.key)]
+        positions = np.searchsorted(series.positions, own).tolist()
         chart = _chart(series, arguments["time"], arguments["value"] or "rows")
         chart.marks = series.ticks[positions].tolist()
         if arguments["change"] == "mean" and len(series.values) > 4:
             values = np.asarray(series.values, np.float64)
-            spikes = calm_level(series.times, values, False).spikes & (arguments["penalty"] is None)
+            spikes = calm_level(series.times, values, False, series.least_noise).spikes & (
+                arguments["penalty"] is None
+            )
+            spikes[-1] &= len(values) - 1 not in positions
             chart.dots = [
                 Dot(series.ticks[at], values[at], "a lone spike")
                 for at in np.flatnonzero(spikes)[:_MOST_DOTS]
@@ -120,11 +125,13 @@ def _outliers(call: Call, arguments: Mapping[str, Any], result: Result) -> Itera
     ]
     reason = name(arguments["prefix"] + "reason")
     every = (
-        (c, s) for c in numbers for s in read_series(call, source, arguments["time"], c, None, "mean", groups)
+        (c, s)
+        for c in numbers
+        for s in adjusted_series(call, gather(call, source, arguments["time"], c, groups, None, "mean"), 1)
     )
     for column, series in islice(every, _MOST_SERIES):
         flagged = result.first(
-            _MOST_DOTS, tick_of(call, series.clock, None), name(column), reason, *map(name, groups)
+            _MOST_DOTS, tick_of(call.engine, series.clock), name(column), reason, *map(name, groups)
         )
         chart = _chart(series, arguments["time"], column)
         chart.dots = [

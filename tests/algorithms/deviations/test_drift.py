@@ -4,7 +4,6 @@ import pytest
 from scipy.stats import ks_2samp
 
 import dbmine
-from dbmine.algorithms.deviations.comparison import histograms
 from tests.conftest import records
 
 
@@ -63,14 +62,14 @@ def test_false_alarms_are_rare(db, sizes):
     assert not any(row["drifted"] for row in drift(db, *map(table, sizes)).values())
 
 
-def test_fetched_rows_are_judged_as_counted_ones_are(db, monkeypatch):
+def test_fetched_rows_are_judged_as_counted_ones_are(db):
     query = """SELECT 9007199254740992 + i % {0} AS big, (i % {0} / 4)::DECIMAL(9, 2) AS price,
         DATE '2020-01-01' + (i % {0})::INT AS day, TIME '01:00' + INTERVAL (i % {0}) MINUTE AS clock,
         CASE WHEN i % 7 > 0 THEN i % {0} / 3 ELSE ['NaN', 'inf'][i % 2 + 1]::DOUBLE END AS x
         FROM range(900) t(i)"""
     fetched = db.drift(query.format(20), query.format(30)).order("column_name").fetchall()
-    monkeypatch.setattr(histograms, "_FEW_ROWS", 0)
-    counted = db.drift(query.format(20), query.format(30)).order("column_name").fetchall()
+    with dbmine.connect(execution="sql") as by_sql:
+        counted = by_sql.drift(query.format(20), query.format(30)).order("column_name").fetchall()
     assert len(fetched) == 5 and all(row[4] for row in fetched)
     assert [pytest.approx(row) for row in fetched] == counted
 
@@ -105,3 +104,36 @@ def test_a_shift_in_digits_that_a_double_lacks_is_found(db, type):
     values = f"SELECT CAST('{10**24}' AS {type}) + i % 100 + {{}} AS x FROM range(500) t(i)"
     found = db.drift(values.format(0), values.format(50), features=["x"])
     assert found.select("distance, drifted").fetchall() == [(pytest.approx(0.5, abs=0.02), True)]
+
+
+PRICES = "[9.99, 19.99][i % 2 + 1]"
+
+
+@pytest.mark.parametrize("execution", ["sql", "memory"])
+@pytest.mark.parametrize("categorical", [None, "x"])
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("0.3e0", "0.1e0 + 0.2e0"),
+        ("0e0", "0.1e0 + 0.2e0 - 0.3e0"),
+        ("0.3e0 * (i % 3)", "0.1e0 * (i % 3) + 0.2e0 * (i % 3)"),
+        ("i % 3 / 2", "i % 3 / 2 + (0.1e0 + 0.2e0 - 0.3e0)"),
+        (f"{PRICES}::DOUBLE", f"{PRICES}::FLOAT"),
+        (f"{PRICES}::FLOAT::DOUBLE", f"{PRICES}::DOUBLE"),
+        (PRICES, f"{PRICES}::FLOAT"),
+    ],
+)
+def test_rounding_is_no_drift(execution, categorical, before, after):
+    tables = [f"SELECT {x} AS x FROM range(600) t(i)" for x in (before, after)]
+    with dbmine.connect(execution=execution) as db:
+        assert db.drift(*tables, categorical=categorical).fetchall() == [("x", 0, 0, 1, False, None)]
+
+
+@pytest.mark.parametrize(("before", "after"), [(0.3, 0.3000000001), (1e9, 1e9 + 1), (1e-20, 2e-20)])
+def test_a_small_real_move_is_drift(db, before, after):
+    assert drift(db, {"x": [before] * 99}, {"x": [after] * 99})["x"]["drifted"]
+
+
+def test_a_rounded_category_is_named_as_it_was_written(db):
+    tables = [f"SELECT {x} AS x FROM range(600) t(i)" for x in ("9.99::DOUBLE", f"{PRICES}::FLOAT")]
+    assert records(db.drift(*tables, categorical="x"))[0]["note"].startswith('new: "19.99"; "9.99" went')

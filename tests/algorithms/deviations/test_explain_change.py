@@ -147,3 +147,44 @@ def test_a_quoted_column_may_have_spaces_around_it(db):
     rows = """SELECT 'a' AS g, {} AS "fee (eur)" FROM range(50)"""
     found = db.explain_change(rows.format(1), rows.format(2), metric='SUM( "fee (eur)" )')
     assert found.select("before, after").fetchall() == [(50, 100)]
+
+
+@pytest.mark.parametrize("metric", ["x", "avg(x)"])
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("0.3e0", "if(i % 3 = 0, 0.1e0 + 0.2e0, 0.3e0)"),
+        ("0.3e0", "0.1e0 + 0.2e0"),
+        ("[9.99, 19.99, 5][i % 3 + 1]::DOUBLE", "[9.99, 19.99, 5][i % 3 + 1]::FLOAT"),
+    ],
+)
+def test_rounding_is_no_change(db, metric, before, after):
+    tables = [f"SELECT 'r' || i % 3 AS region, {x} AS x FROM range(900) t(i)" for x in (before, after)]
+    assert db.explain_change(*tables, metric=metric).fetchall() == []
+
+
+def test_a_price_is_one_segment_however_it_is_stored(db):
+    query = (
+        "SELECT [9.99, 19.99, 5][i % 3 + 1]::{} AS price, if(i % 3 = 0, {}, 1) AS units FROM range(900) t(i)"
+    )
+    tables = [query.format("DOUBLE", 1), query.format("FLOAT", 2)]
+    (found,) = records(db.explain_change(*tables, metric="units", dimensions="price"))
+    assert (found["segment"], found["before"], found["after"]) == ("price = 9.99", 300, 600)
+    assert [len(db.sql(table).filter(found["segment_sql"])) for table in tables] == [300, 300]
+
+
+@pytest.mark.parametrize(
+    ("metric", "message"),
+    [
+        ("count(distinct x)", "uses DISTINCT"),
+        ('sum(x) / COUNT( DISTINCT "x")', "uses DISTINCT"),
+        ("count(distinct(x))", "uses DISTINCT"),
+        ("sum(x * x)", "Compute anything else as a column"),
+        ("sum(case when x > 1 then 1 end)", "Compute anything else as a column"),
+        ("x * 2", "Compute anything else as a column"),
+        ("sum(xx)", 'no column "xx"'),
+    ],
+)
+def test_a_metric_that_cannot_be_split_says_why(db, metric, message):
+    with pytest.raises(dbmine.Error, match=message):
+        db.explain_change("SELECT 1 AS x, 'a' AS c", "SELECT 2 AS x, 'a' AS c", metric=metric)

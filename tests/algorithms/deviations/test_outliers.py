@@ -3,7 +3,8 @@ import pyarrow as pa
 import pytest
 
 import dbmine
-from dbmine.algorithms.deviations.unusual import baselines, running, spreads
+from dbmine.algorithms.deviations.unusual import baselines, spreads
+from dbmine.engines.resources import Resources
 from tests.conftest import records
 
 
@@ -18,6 +19,9 @@ def flagged(db, columns, **options):
         ([5, 5, 5], []),
         ([5], []),
         ([0] * 6 + [500], [6]),
+        ([0] * 5 + [1, 500], [6]),
+        ([7] * 9 + [8, 6, -900], [11]),
+        ([0.3] * 9 + [0.1 + 0.2] * 8 + [0.4] * 3, []),
         ([10, 11, 9, 10, 11, 9, 10, 1000000], [7]),
         ([1.0, 2.0, None, float("nan"), 3.0, float("-inf"), 1e300, 2.5], [5, 6]),
         ([0] * 90 + [1] * 10, []),
@@ -100,7 +104,7 @@ def days(values):
     return {"day": np.datetime64("2024-01-01") + np.arange(len(values)), "x": values}
 
 
-@pytest.mark.parametrize("season", [7, "week"])
+@pytest.mark.parametrize("season", [7, "week", None])
 def test_a_weekend_value_on_a_weekday(db, season):
     x = np.tile([100.0] * 5 + [20] * 2, 20) + np.random.default_rng(4).normal(size=140)
     x[100] = 20
@@ -129,7 +133,16 @@ def test_a_dip_in_a_trend_that_is_ordinary_overall(db, noise):
     assert flagged(db, {"x": x}) == []
 
 
-@pytest.mark.parametrize("values", [[0] * 6 + [500], [10, 11, 9, 10, 11, 9, 10, 1000000]])
+@pytest.mark.parametrize(
+    "values",
+    [
+        [0] * 6 + [500],
+        [0] * 5 + [1, 500],
+        [0] * 4 + [2, 500],
+        [0] * 9 + [1, 0, 2, 500],
+        [10, 11, 9, 10, 11, 9, 10, 1000000],
+    ],
+)
 def test_short_series(db, values):
     assert flagged(db, days(values), time="day") == [len(values) - 1]
 
@@ -140,7 +153,7 @@ def test_blocks_and_row_order_leave_the_scores_alone(db, monkeypatch):
     table = pa.table({"g": rng.integers(3, size=3000), "t": rng.integers(400, size=3000), "x": x})
     options = {"time": "t", "group_by": "g", "window": 5}
     whole = db.outliers(table, **options).order("ALL").fetchall()
-    monkeypatch.setattr(baselines, "_BLOCK_CELLS", 1)
+    monkeypatch.setattr(Resources, "batch_rows", lambda *_: 2)
     assert repr(db.outliers(table.take(rng.permutation(3000)), **options).order("ALL").fetchall()) == repr(
         whole
     )
@@ -156,8 +169,7 @@ def test_rows_with_times_of_their_own_score_as_gathered_points_do(db, monkeypatc
     with monkeypatch.context() as patch:
         patch.setattr(baselines, "_rows_as_points", lambda *_: None)
         gathered = db.outliers(table, **options).fetchall()
-    monkeypatch.setattr(baselines, "_BLOCK_CELLS", 1800)
-    monkeypatch.setattr(running, "_POINTS_AT_ONCE", 1)
+    monkeypatch.setattr(Resources, "batch_rows", lambda *_: 56)
     assert repr(db.outliers(table, **options).fetchall()) == repr(gathered)
 
 
@@ -190,3 +202,25 @@ def test_bad_input_is_refused(db, options, message):
 def test_rounding_in_the_last_digit_is_no_deviation(db):
     source = "SELECT CASE WHEN i = 0 THEN 0.3e0 ELSE 0.1e0 + 0.2e0 END AS v FROM range(20) AS r(i)"
     assert db.outliers(source).max("score").fetchall() == [(0,)]
+
+
+@pytest.mark.parametrize("time", [None, "day"])
+@pytest.mark.parametrize("method", ["robust", "mad", "zscore"])
+def test_sums_that_differ_by_rounding_are_one_value(db, time, method):
+    x = np.where(np.arange(60) % 13 == 12, sum([0.001] * 300), 0.3)
+    assert flagged(db, days(x), time=time, features="x", method=method) == []
+
+
+def test_a_daily_season_is_found_unless_it_is_declined(db):
+    hours = np.arange(24 * 20)
+    x = 50.0 * (hours % 24 == 9) + np.random.default_rng(12).normal(size=len(hours))
+    x[24 * 15 + 9] = 0
+    columns = {"t": np.datetime64("2024-01-01T00:00:00") + hours * 3600, "x": x}
+    assert flagged(db, columns, time="t") == [24 * 15 + 9]
+    assert "earlier days" in str(db.notes().fetchall())
+    assert len(flagged(db, columns, time="t", season=1)) >= 19
+
+
+def test_running_medians_are_refused_under_sql_execution():
+    with dbmine.connect(execution="sql") as db, pytest.raises(dbmine.Error, match='execution "sql"'):
+        db.outliers(pa.table(days([1, 2, 3])), time="day")

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dbmine.algorithms.deviations.breaks import screening, segmentation
+from dbmine.algorithms.deviations.breaks.costs import Mean, Trend, Variance
 from dbmine.algorithms.deviations.breaks.segmentation import segment
-from dbmine.algorithms.deviations.costs import Mean, Trend, Variance
 
 
 def costs_ending(kind, x, y):

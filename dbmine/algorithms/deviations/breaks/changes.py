@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dbmine.algorithms.deviations.breaks.costs import Cost, Mean, Trend, Variance
 from dbmine.algorithms.deviations.breaks.noise import (
     Calm,
     Residue,
@@ -15,10 +16,10 @@ from dbmine.algorithms.deviations.breaks.noise import (
 )
 from dbmine.algorithms.deviations.breaks.pieces import Pieces
 from dbmine.algorithms.deviations.breaks.segmentation import Segmentation, segment
-from dbmine.algorithms.deviations.costs import Cost, Floats, Mean, Trend, Variance
-from dbmine.algorithms.deviations.series import Series, clock
+from dbmine.algorithms.deviations.series import Series
+from dbmine.algorithms.series.gathering import clock
+from dbmine.algorithms.series.grids import Flags, Floats
 from dbmine.call import Call
-from dbmine.columns.counting.counts import Flags
 from dbmine.columns.groups import grouped_shape
 from dbmine.engines.tables import Rows, Schema, Table
 from dbmine.errors import plural
@@ -41,6 +42,7 @@ def changes(
     penalty: float | None,
     min_size: int | None,
 ) -> Rows:
+    open_ended = min_size is None and change != "variance"
     min_size = min_size or (2 if change == "mean" else 5)
     lines: list[tuple[Any, ...]] = []
     penalties, spikes, short = [], 0, 0
@@ -50,7 +52,7 @@ def changes(
             if len(series.values) < 2 * min_size:
                 short += 1
                 continue
-            found, calm = _search(series, change, penalty, min_size)
+            found, calm = _search(series, change, penalty, min_size, open_ended)
             lines += _lines(series, found.positions, ~calm.spikes, change)
             penalties.append(calm.penalty)
             spikes += int(calm.spikes.sum())
@@ -68,18 +70,49 @@ def changes(
     return Rows(schema, lines)
 
 
-def _search(series: Series, change: str, penalty: float | None, min_size: int) -> tuple[Segmentation, Calm]:
+def _search(
+    series: Series, change: str, penalty: float | None, min_size: int, open_ended: bool
+) -> tuple[Segmentation, Calm]:
     times, values, sloped = series.times, np.asarray(series.values, np.float64), change == "trend"
     values = squared_deviations(values) if change == "variance" else values
     if penalty is not None:
         calm = Calm(values, np.zeros(len(values), np.bool_), penalty)
     else:
-        calm = calm_squares(values) if change == "variance" else calm_level(times, values, sloped)
+        calm = (
+            calm_squares(values)
+            if change == "variance"
+            else calm_level(times, values, sloped, series.least_noise)
+        )
     cost = Trend(calm.values, times) if sloped else (Mean if change == "mean" else Variance)(calm.values)
     found = segment(cost, calm.penalty, min_size)
     if penalty is None and change != "variance" and found.positions:
-        return _allowing_for_correlation(cost, times, found, calm, min_size)
+        found, calm = _allowing_for_correlation(cost, times, found, calm, min_size)
+    if not open_ended:
+        return found, calm
+    if penalty is not None:
+        return _with_latest_alone(cost, times, found, penalty, min_size), calm
+    # Nothing yet shows the latest point to be a spike, so it is a change if it is worth one.
+    if calm.spikes[-1] and (values[-1] - calm.values[-1]) ** 2 > calm.penalty:
+        found = replace(found, positions=[*found.positions, len(values) - 1])
+        calm = replace(calm, spikes=np.append(calm.spikes[:-1], False))
     return found, calm
+
+
+def _with_latest_alone(
+    cost: Cost, times: Floats, found: Segmentation, penalty: float, min_size: int
+) -> Segmentation:
+    """The last segment is still growing, so it may be a single point, if that costs less."""
+    values, sloped = cost.values, isinstance(cost, Trend)
+    if (values[-1] - values[-2]) ** 2 < penalty / 4:
+        return found
+    earlier = segment(replace(cost, values=values[:-1]), penalty, min_size)
+    alone = replace(earlier, positions=[*earlier.positions, len(values) - 1])
+
+    def total(option: Segmentation) -> float:
+        left = Pieces.between(option.positions, len(values)).residuals(times, values, sloped)
+        return float(left @ left) + penalty * len(option.positions)
+
+    return min(found, alone, key=total)
 
 
 def _allowing_for_correlation(
@@ -103,7 +136,10 @@ def _lines(series: Series, positions: list[int], kept: Flags, change: str) -> li
         return []
     figures = _figures(series, Pieces.between(positions, len(kept)), kept, change)
     sides = [side for figure in figures for side in (figure[:-1], figure[1:])]
-    return [(*series.key, at, series.time(at), *rest) for at, *rest in zip(positions, *sides, strict=True)]
+    return [
+        (*series.key, int(series.positions[at]), series.time(at), *rest)
+        for at, *rest in zip(positions, *sides, strict=True)
+    ]
 
 
 def _figures(series: Series, whole: Pieces, kept: Flags, change: str) -> list[list[float | None]]:

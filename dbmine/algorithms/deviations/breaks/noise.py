@@ -8,8 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from dbmine.algorithms.deviations.breaks.pieces import Pieces
-from dbmine.algorithms.deviations.costs import Floats
-from dbmine.columns.counting.counts import Flags
+from dbmine.algorithms.series.grids import Flags, Floats
 
 MAD_TO_DEVIATION = 1.4826
 _SPIKE = 4.0
@@ -28,9 +27,10 @@ class Calm:
     penalty: float
 
 
-def calm_level(times: Floats, values: Floats, sloped: bool) -> Calm:
+def calm_level(times: Floats, values: Floats, sloped: bool, least_noise: float) -> Calm:
     """For changes of mean or of trend."""
-    deviation = _deviation(times, values, sloped)
+    # The latest point is judged by the others alone.
+    deviation = max(_deviation(times[:-1], values[:-1], sloped), least_noise)
     around = _running_median(values, 5)
     # At the ends and turns of a steep line the running median is off too, but one side foretells the point.
     sides = np.array([_foretold(times, values), _foretold(times[::-1], values[::-1])[::-1]])
@@ -54,10 +54,7 @@ class Residue:
 
     @classmethod
     def of(cls, times: Floats, values: Floats, positions: list[int], sloped: bool) -> Self:
-        pieces = Pieces.between(positions, len(values))
-        left = pieces.centred(values)
-        if sloped:
-            left -= pieces.centred(times) * pieces.slopes(times, values).repeat(pieces.sizes)
+        left = Pieces.between(positions, len(values)).residuals(times, values, sloped)
         correlation = min(max(float(left[1:] @ left[:-1] / (left @ left + 1e-300)), 0), _MOST_CORRELATION)
         news = left[1:] - correlation * left[:-1]
         squares = news @ news + (1 - correlation**2) * left[0] ** 2 + 1e-300

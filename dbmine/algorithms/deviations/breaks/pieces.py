@@ -5,9 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from dbmine.algorithms.deviations.costs import Floats
-from dbmine.columns.counting.codes import Ints
-from dbmine.columns.counting.counts import Flags
+from dbmine.algorithms.series.grids import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -37,3 +35,8 @@ class Pieces:
     def slopes(self, times: Floats, values: Floats) -> Floats:
         away = self.centred(times)
         return self.totals(away * self.centred(values)) / (self.totals(away * away) + 1e-300)
+
+    def residuals(self, times: Floats, values: Floats, sloped: bool) -> Floats:
+        """About each segment's mean, or its line."""
+        left = self.centred(values)
+        return left - self.centred(times) * self.slopes(times, values).repeat(self.sizes) if sloped else left

@@ -15,8 +15,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from dbmine.algorithms.deviations.costs import Floats, Level
-from dbmine.columns.counting.codes import Ints
+from dbmine.algorithms.deviations.breaks.costs import Level
+from dbmine.algorithms.series.grids import Floats, Ints
 
 _POINTS_AT_ONCE = 2**17
 _MOST_STEPS = 256

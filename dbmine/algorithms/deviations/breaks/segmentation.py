@@ -16,10 +16,9 @@ from typing import Self
 
 import numpy as np
 
+from dbmine.algorithms.deviations.breaks.costs import Cost, Level
 from dbmine.algorithms.deviations.breaks.screening import possible_changes
-from dbmine.algorithms.deviations.costs import Cost, Floats, Level
-from dbmine.columns.counting.codes import Ints
-from dbmine.columns.counting.counts import Flags
+from dbmine.algorithms.series.grids import Flags, Floats, Ints
 
 _BLOCK = 64
 _NEVER = np.iinfo(np.int64).max

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import kolmogorov
 
 from dbmine.algorithms.deviations.comparison.histograms import Histograms, by_bin, by_category
-from dbmine.algorithms.deviations.comparison.pooled import counterpart, require_rows, shared_columns
-from dbmine.algorithms.deviations.costs import Floats
+from dbmine.algorithms.deviations.comparison.pooled import Pair, counterpart, require_rows, shared_columns
+from dbmine.algorithms.deviations.rounding import precisions
+from dbmine.algorithms.series.grids import Floats
 from dbmine.call import Call
 from dbmine.columns.training import prepare
 from dbmine.columns.types import Column
@@ -50,11 +51,12 @@ def drifts(
     new = [c for c in current.schema if not named and c not in left_out and not counterpart(reference, c)]
     found += [Drift(column, None, None, None, True, "a new column") for column in new]
     tables = [reference, current]
+    pair = Pair(engine, tables, precisions(engine, tables, [column.name for column in columns]))
     for column in columns:
         if column.categorical:
-            found.append(_categories(column, *by_category(engine, tables, column), threshold))
+            found.append(_categories(column, *by_category(pair, column), threshold))
     numbers = [column for column in columns if not column.categorical]
-    found += [_numbers(*binned, threshold) for binned in by_bin(engine, tables, numbers)]
+    found += [_numbers(*binned, threshold) for binned in by_bin(call, pair, numbers)]
     return sorted(found, key=lambda line: (not line.drifted, -(math.inf if line.psi is None else line.psi)))
 
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from dbmine.algorithms.deviations.comparison.cube import Cube, Segment, build_cube
 from dbmine.algorithms.deviations.comparison.metrics import Metric, parse_metric
-from dbmine.algorithms.deviations.comparison.pooled import require_rows, shared_columns, stacked
+from dbmine.algorithms.deviations.comparison.pooled import Pair, require_rows, shared_columns
 from dbmine.algorithms.deviations.comparison.segments import Judge, Sums, paired_noise
+from dbmine.algorithms.deviations.rounding import ROUNDING, precisions
 from dbmine.call import Call
 from dbmine.columns.roles import aggregate
 from dbmine.columns.targets import constant
@@ -48,8 +49,11 @@ def explain(
     for table in tables:
         require_rows(engine, table)
     columns = _dimensions(call, tables, metric, dimensions)
-    rows = stacked(engine, tables, columns, [metric.cells(call, table) for table in tables])
+    pair = Pair(engine, tables, precisions(engine, tables, [*(c.name for c in columns), *metric.columns]))
+    rows = pair.stacked(columns, [metric.cells(call, table) for table in tables])
     judge, before, after = _totals(call, rows, metric, text)
+    tolerances = [pair.precisions[c].tolerance for c in metric.columns if c in pair.precisions]
+    judge = replace(judge, tolerance=max([ROUNDING, *tolerances]))
     effect = sql("(y - {centre} * d)", centre=judge.centre)
     cube = build_cube(call, rows, columns, effect, name("d") if metric.under else sql("abs(y)"), max_size)
     with np.errstate(all="ignore"):  # a segment may have no rows in a period
@@ -61,7 +65,8 @@ def explain(
     )
     call.note(f"{text} went from {before:.6g} to {after:.6g}. {outcome}")
     findings.sort(key=lambda finding: -abs(finding.contribution))
-    return [_line(cube, finding, judge, metric, after - before) for finding in findings]
+    change = (after - before) * (abs(after - before) > judge.tolerance * abs(before))
+    return [_line(pair, cube, finding, judge, metric, change) for finding in findings]
 
 
 def _dimensions(call: Call, tables: list[Table], metric: Metric, named: Sequence[str] | None) -> list[Column]:
@@ -94,11 +99,11 @@ def _totals(call: Call, rows: Sql, metric: Metric, text: str) -> tuple[Judge, fl
         raise Error(f"{text} meets an infinite or enormous value. Replace it with NULL.")
     _, over, under, least = np.array(call.engine.fetch(call.engine.step("deviations/totals", rows=rows))).T
     if not metric.under:
-        return Judge(np.ones((2, 1)), 0.0), float(over[0]), float(over[1])
+        return Judge(np.ones((2, 1)), 0.0, False), float(over[0]), float(over[1])
     if not under.all() or least.min() < 0:
         raise Error(f"{text} divides by values that are negative, or all 0 or NULL in one of the tables.")
     before, after = (over / under).tolist()
-    return Judge(1 / under[:, None], before), before, after
+    return Judge(1 / under[:, None], before, True), before, after
 
 
 def _cover(cube: Cube, judge: Judge, top_k: int) -> list[Finding]:
@@ -122,7 +127,11 @@ def _cover(cube: Cube, judge: Judge, top_k: int) -> list[Finding]:
         own = left.take(at)
         left -= cube.count(_unclaimed(cube, segment, findings), numbers)[1]
         findings.append(Finding(segment, everything.take(at), judge.change(own)[0], judge.pace(own)[0]))
-    if not findings and judge.overall_evidence(whole) > -2 * math.log(FALSE_ALARMS / 10):
+    if (
+        not findings
+        and judge.moved(whole)[0]
+        and judge.overall_evidence(whole) > -2 * math.log(FALSE_ALARMS / 10)
+    ):
         return [Finding({}, whole, judge.change(whole)[0], judge.pace(whole)[0])]
     return findings
 
@@ -143,14 +152,18 @@ def _merged(findings: list[Finding]) -> list[Finding]:
     return kept
 
 
-def _line(cube: Cube, finding: Finding, judge: Judge, metric: Metric, change: float) -> tuple[Any, ...]:
+def _line(
+    pair: Pair, cube: Cube, finding: Finding, judge: Judge, metric: Metric, change: float
+) -> tuple[Any, ...]:
     sums, words, tests = finding.sums, [], []
     for at, code in finding.segment.items():
         column = cube.codings[at].feature.column
         if code:
-            value = cube.codings[at].values[code - 1]
+            value = pair.shown(column, cube.codings[at].values[code - 1])
             words.append(f"{column.name} = {column.show(value)}")
-            tests.append(sql("{x} = {value}", x=name(column.name), value=constant(column, value)))
+            precision = pair.precisions.get(column.name)
+            exact = sql("{x} = {value}", x=name(column.name), value=constant(column, value))
+            tests.append(precision and precision.near(name(column.name), float(value)) or exact)
         else:
             words.append(f"{column.name} IS NULL")
             tests.append(sql("{x} IS NULL", x=name(column.name)))

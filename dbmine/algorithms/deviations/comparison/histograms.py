@@ -6,22 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
-from dbmine.algorithms.deviations.comparison.pooled import prepared, stacked
-from dbmine.algorithms.deviations.costs import Floats
+from dbmine.algorithms.deviations.comparison.pooled import Pair, prepared
+from dbmine.algorithms.series.grids import Floats
+from dbmine.call import Call
 from dbmine.columns.counting.codes import bin_mappers, bin_tops, encode
 from dbmine.columns.counting.counts import Measure, count
 from dbmine.columns.features import ticks
 from dbmine.columns.roles import aggregate
 from dbmine.columns.training import MAX_CATEGORIES
 from dbmine.columns.types import Column, label, plain
-from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, cast, name, sql, subquery
-from dbmine.engines.tables import Table
 from dbmine.errors import Error
 
 _BINS = 256
 _COLUMNS_AT_ONCE = 8
-_FEW_ROWS, _FETCHED_COLUMNS, _FETCHED_CELLS = 50_000, 250, 1_000_000
+_FEW_ROWS, _FETCHED_COLUMNS = 50_000, 250
 _FINEST = 1e-12
 """Doubles cannot fill the bins of a range that is a smaller share of its values than this."""
 
@@ -73,25 +72,25 @@ class Histograms:
         return Histograms(rows[:, rows.any(axis=0)])
 
 
-def by_bin(engine: Engine, tables: list[Table], columns: list[Column]) -> Iterator[tuple[Column, Histograms]]:
-    rows = sum(aggregate(engine, table.sql, [sql("count(*)")])[0] for table in tables)
-    few = rows <= _FEW_ROWS
-    step = min(_FETCHED_COLUMNS, _FETCHED_CELLS // rows) if few else _COLUMNS_AT_ONCE
+def by_bin(call: Call, pair: Pair, columns: list[Column]) -> Iterator[tuple[Column, Histograms]]:
+    rows = sum(aggregate(pair.engine, table.sql, [sql("count(*)")])[0] for table in pair.tables)
+    few = rows <= _FEW_ROWS if call.execution == "auto" else call.execution == "memory"
+    step = min(_FETCHED_COLUMNS, pair.engine.resources.batch_rows(8 * rows)) if few else _COLUMNS_AT_ONCE
     for start in range(0, len(columns), step):
         some = columns[start : start + step]
-        yield from zip(some, (_fetched if few else _counted)(engine, tables, some), strict=True)
+        yield from zip(some, (_fetched if few else _counted)(pair, some), strict=True)
 
 
-def _fetched(engine: Engine, tables: list[Table], columns: list[Column]) -> Iterator[Histograms]:
+def _fetched(pair: Pair, columns: list[Column]) -> Iterator[Histograms]:
     """Planning to count a column costs more than a few rows do."""
     cells = [alias(_in_order(column, name(f"x{at}")), f"v{at}") for at, column in enumerate(columns)]
-    rows = stacked(engine, tables, columns, [[], []])
-    found = engine.arrays(sql("SELECT period, {cells} FROM {rows} AS pooled", cells=cells, rows=rows))
+    query = sql("SELECT period, {cells} FROM {rows} AS pooled", cells=cells, rows=pair.stacked(columns))
+    found = pair.engine.arrays(query)
     for at, column in enumerate(columns):
         values, present = np.ma.getdata(found[f"v{at}"]), ~np.ma.getmaskarray(found[f"v{at}"])
         tops = bin_tops(np.sort(values[present]), _BINS)
         if _is_rounded(column) and len(tops) and tops[-1] - tops[0] < _FINEST * abs(tops[0]):
-            yield from _counted(engine, tables, [column])
+            yield from _counted(pair, [column])
             continue
         codes, size = (np.searchsorted(tops, values) + 1) * present, len(tops) + 2
         cell = np.asarray(found["period"], np.int64) * size + codes
@@ -107,8 +106,8 @@ def _is_rounded(column: Column) -> bool:
     return column.family == "decimal" or "HUGEINT" in column.type
 
 
-def _counted(engine: Engine, tables: list[Table], columns: list[Column]) -> Iterator[Histograms]:
-    rows = stacked(engine, tables, columns, [[alias(1, "w")]] * 2)
+def _counted(pair: Pair, columns: list[Column]) -> Iterator[Histograms]:
+    engine, rows = pair.engine, pair.stacked(columns, [[alias(1, "w")]] * 2)
     coded = dict(enumerate(bin_mappers(prepared(engine, rows, columns), _BINS)))
     # A columnar engine reads a column at a time for nothing.
     for some in [{at: coding} for at, coding in coded.items()] if engine.in_process else [coded]:
@@ -120,8 +119,8 @@ def _counted(engine: Engine, tables: list[Table], columns: list[Column]) -> Iter
             yield Histograms(table)
 
 
-def by_category(engine: Engine, tables: list[Table], column: Column) -> tuple[list[str], Histograms]:
-    rows = stacked(engine, tables, [column], [[], []])
+def by_category(pair: Pair, column: Column) -> tuple[list[str], Histograms]:
+    engine, rows = pair.engine, pair.stacked([column])
     query = engine.step("deviations/category_rows", rows=rows, limit=MAX_CATEGORIES + 2)
     counted = {category: (int(earlier), int(later)) for category, earlier, later in engine.fetch(query)}
     nulls = counted.pop(None, (0, 0))
@@ -129,4 +128,4 @@ def by_category(engine: Engine, tables: list[Table], column: Column) -> tuple[li
         raise Error(f'"{column.name}" has more than {MAX_CATEGORIES:,} categories, the limit. Exclude it.')
     order = sorted(counted)
     cells = np.array([nulls, *(counted[category] for category in order)], np.float64)
-    return [label(plain(category)) for category in order], Histograms(cells.T)
+    return [label(pair.shown(column, plain(category))) for category in order], Histograms(cells.T)

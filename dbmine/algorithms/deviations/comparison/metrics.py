@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from dbmine.algorithms.deviations.comparison.pooled import counterpart
-from dbmine.algorithms.deviations.series import amount
+from dbmine.algorithms.series.gathering import amount
 from dbmine.call import Call
 from dbmine.columns.roles import cleaned
 from dbmine.engines.fragments import Sql, alias, cast, sql
@@ -12,6 +12,7 @@ from dbmine.engines.tables import Table
 from dbmine.errors import Error
 
 _TERM = r'\s*(sum|avg|mean|rate|count)\s*\((\s*"(?:[^"]|"")+"\s*|[^()"]*)\)\s*'
+_EXPRESSION = re.compile(r"(?is)(distinct|case)\s.*|[^\"].*[-+*/<>=:,].*")
 _FORM = re.compile(rf"{_TERM}(?:/{_TERM})?", re.I)
 
 
@@ -52,12 +53,19 @@ class Metric:
 
 def parse_metric(text: str, table: Table) -> Metric:
     form = _FORM.fullmatch(text)
-    if counterpart(table, text) or not re.search(r"[(/]", text):
+    if counterpart(table, text) or not re.search(r"[(/*+]", text):
         column = table.find(text)
         rate = table.schema[column] == "BOOLEAN"
         return Metric(Total(column, False), Total(column, True) if rate else None)
-    totals = ("sum", "count")
-    if not form or (form[3] and not (form[1].lower() in totals and form[3].lower() in totals)):
+    totals, arguments = ("sum", "count"), [form[2], form[4] or ""] if form else []
+    # Beyond a name, such as "distinct x" or "price * units". A misspelt name gets the nearest, further on.
+    computed = [x for x in arguments if _EXPRESSION.fullmatch(x.strip()) and not counterpart(table, x)]
+    if (computed or not form) and re.search(r"\(\s*distinct\b", text, re.I):
+        raise Error(
+            f"the metric {text!r:.200} uses DISTINCT, whose segments do not add up to the whole. "
+            "Give queries with one row for each distinct value, and count(*)."
+        )
+    if not form or computed or (form[3] and not (form[1].lower() in totals and form[3].lower() in totals)):
         raise Error(
             f"the metric {text!r:.200} is not a column, sum(x), avg(x), count(x), count(*) or a ratio of "
             "sums and counts. Compute anything else as a column, in a query."
@@ -70,7 +78,7 @@ def parse_metric(text: str, table: Table) -> Metric:
 
 def _total(function: str, argument: str, table: Table) -> Total:
     argument, counts = argument.strip(), function.lower() == "count"
-    if counts and argument in ("*", ""):
+    if counts and argument in ("*", "", "1"):
         return Total(None, True)
     column = argument[1:-1].replace('""', '"') if argument.startswith('"') else argument
     return Total(table.find(column), counts)

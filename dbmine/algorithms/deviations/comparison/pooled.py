@@ -1,11 +1,12 @@
 """Two tables as one set of prepared rows, so that both are coded alike."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from dbmine.algorithms.deviations.rounding import Precision
 from dbmine.columns.roles import aggregate, cleaned, profile
 from dbmine.columns.training import Training
-from dbmine.columns.types import NUMBERS, Column, family
+from dbmine.columns.types import NUMBERS, Column, Value, family
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, cast, name, sql
 from dbmine.engines.tables import Table
@@ -32,16 +33,39 @@ def common_type(first: str, second: str) -> str | None:
     return "TIMESTAMP" if families <= {"date", "timestamp"} else None
 
 
-def stacked(
-    engine: Engine, tables: Sequence[Table], columns: Sequence[Column], others: Sequence[Sequence[Sql]]
-) -> Sql:
-    """The `columns` of both tables as `x0` and so on, each table's `others`, and `period`, 0 or 1."""
-    selects = []
-    for period, (table, own) in enumerate(zip(tables, others, strict=True)):
-        cells = [alias(_read(engine, table, column), f"x{at}") for at, column in enumerate(columns)]
-        cells += [*own, alias(period, "period")]
-        selects.append(sql("SELECT {cells} FROM {table} AS source", cells=cells, table=table.sql))
-    return sql("({first} UNION ALL {second})", first=selects[0], second=selects[1])
+@dataclass(frozen=True)
+class Pair:
+    """The reference and the current table."""
+
+    engine: Engine
+    tables: Sequence[Table]
+    precisions: Mapping[str, Precision]
+    """Of the floating-point columns."""
+
+    def stacked(self, columns: Sequence[Column], others: Sequence[Sequence[Sql]] = ((), ())) -> Sql:
+        """The `columns` of both as `x0` and so on, less rounding noise; each one's `others`; and `period`."""
+        selects = []
+        for period, (table, own) in enumerate(zip(self.tables, others, strict=True)):
+            cells = [alias(_read(self.engine, table, column), f"x{at}") for at, column in enumerate(columns)]
+            cells += [*own, alias(period, "period")]
+            selects.append(sql("SELECT {cells} FROM {table} AS source", cells=cells, table=table.sql))
+        rows = sql("({first} UNION ALL {second})", first=selects[0], second=selects[1])
+        if not any(column.name in self.precisions for column in columns):
+            return rows
+        kept = {key: name(key) for key in self.engine.schema(selects[0])}
+        for at, column in enumerate(columns):
+            if precision := self.precisions.get(column.name):
+                kept[f"x{at}"] = precision.rounded(self.engine, kept[f"x{at}"])
+        return sql(
+            "(SELECT {cells} FROM {rows} AS stacked)",
+            cells=[alias(x, key) for key, x in kept.items()],
+            rows=rows,
+        )
+
+    def shown(self, column: Column, value: Value) -> Value:
+        """A stacked value as it was likely written."""
+        precision = self.precisions.get(column.name)
+        return precision.shortest(float(value)) if precision else value
 
 
 def prepared(engine: Engine, rows: Sql, columns: Sequence[Column]) -> Training:

@@ -10,8 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from dbmine.algorithms.deviations.costs import Floats
-from dbmine.columns.counting.codes import Ints
+from dbmine.algorithms.series.grids import Flags, Floats, Ints
 
 _TINY = 1e-300
 
@@ -42,8 +41,15 @@ class Judge:
     """Each period's factor from a sum of effects to the metric, as a column."""
     centre: float
     """What was taken from each unit of a ratio's denominator."""
+    ratio: bool
     noise: float = 1.0
     """The variance of a change, relative to what it would be if the tables were independent samples."""
+    tolerance: float = 0.0
+    """A change of up to this share of the values is only their rounding."""
+
+    def moved(self, sums: Sums) -> Flags:
+        values = np.abs(sums.effect) + sums.size * (abs(self.centre) if self.ratio else 1)
+        return np.asarray(np.abs(self.change(sums)) > self.tolerance * (values * self.scale).sum(axis=0))
 
     def change(self, sums: Sums) -> Floats:
         before, after = sums.effect * self.scale
@@ -65,7 +71,7 @@ class Judge:
         own, other = self.pace(inside), self.pace(rest)
         gain = (own - other) ** 2 * self.size(inside) * (self.size(rest) / self.size(whole))
         both = inside.rows.any(axis=0) & rest.rows.any(axis=0)
-        return np.where(both & (np.abs(own) > np.abs(other)), gain, 0.0)
+        return np.where(both & self.moved(inside) & (np.abs(own) > np.abs(other)), gain, 0.0)
 
     def evidence(self, inside: Sums, whole: Sums) -> Floats:
         """A squared z: that the segment's total, or else its typical row, moved unlike the rest's."""

@@ -1,25 +1,23 @@
 """What was usual just before each row: the median of its series' earlier values, less earlier incidents."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
 
-from dbmine.algorithms.deviations.series import clock, tick_of
+from dbmine.algorithms.deviations.rounding import ROUNDING
 from dbmine.algorithms.deviations.unusual.running import reach, recent
 from dbmine.algorithms.deviations.unusual.spreads import finite
+from dbmine.algorithms.deviations.unusual.timelines import Timeline
+from dbmine.algorithms.series.gathering import POINT_BYTES, tick_of
+from dbmine.algorithms.series.grids import Ints
 from dbmine.call import Call
-from dbmine.columns.counting.codes import Ints
 from dbmine.columns.counting.counts import changes
 from dbmine.columns.groups import Groups
 from dbmine.columns.roles import aggregate, cleaned
-from dbmine.columns.types import Column
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, balanced, name, sql, subquery
-from dbmine.engines.tables import Table
 from dbmine.errors import Error
 
-_BLOCK_CELLS = 2_000_000
+_PARTS_PER_BLOCK = 16
 _PHASES = {
     "day": "hour({moment})",
     "week": "isodow({moment}) * 24 + hour({moment})",
@@ -27,33 +25,11 @@ _PHASES = {
 }
 
 
-@dataclass(frozen=True)
-class Timeline:
-    clock: Column
-    season: int | str | None
-    window: int
-
-
-def timeline(
-    call: Call, source: Table, time: str | None, season: int | str | None, window: int | None
-) -> Timeline | None:
-    if time is None:
-        if season is not None or window is not None:
-            raise Error("season and window need time, the column that orders the rows.")
-        return None
-    if not call.engine.in_process:
-        raise Error("time needs DuckDB, for its running medians. Copy the series there, or leave time out.")
-    column = clock(source, time)
-    if isinstance(season, str) and column.family not in ("date", "timestamp"):
-        raise Error(f'the season "{season}" needs a date or a timestamp. Give a number of time steps.')
-    return Timeline(column, season, window or (30 if season is None else 8))
-
-
 def time_cells(call: Call, line: Timeline) -> list[Sql]:
     """What `with_errors` needs of each source row."""
     moment = cleaned(call.engine, line.clock.name, line.clock.type)
     phase = sql(_PHASES[line.season], moment=moment) if isinstance(line.season, str) else 0
-    return [alias(tick_of(call, line.clock, None), "tick"), alias(phase, "phase")]
+    return [alias(tick_of(call.engine, line.clock), "tick"), alias(phase, "phase")]
 
 
 def with_errors(groups: Groups, rows: Sql, numbers: list[Sql], line: Timeline, threshold: float) -> Sql:
@@ -66,7 +42,7 @@ def with_errors(groups: Groups, rows: Sql, numbers: list[Sql], line: Timeline, t
         found = _with_baselines(engine, points, medians, line, threshold)
         rows = engine.materialise(engine.step("deviations/with_baselines", rows=rows, recent=found))
     engine.drop(points)
-    errors = [engine.step("deviations/error", x=x, at=at) for at, x in enumerate(numbers)]
+    errors = [engine.step("deviations/error", x=x, at=at, rounding=ROUNDING) for at, x in enumerate(numbers)]
     return sql("(SELECT *, {errors} FROM {rows})", errors=errors, rows=rows)
 
 
@@ -109,7 +85,8 @@ def _with_baselines(engine: Engine, points: Sql, values: list[Sql], line: Timeli
     (count,) = aggregate(engine, points, [sql("count(*)")])
     cells = {f"judged{at}": x for at, x in enumerate(values)}
     every = sql("SELECT *, {x} FROM {points}", x=[alias(x, key) for key, x in cells.items()], points=points)
-    step, tables = max(_BLOCK_CELLS // len(values), 4 * reach(line.window)), []
+    part = engine.resources.batch_rows(POINT_BYTES * len(values))
+    step, tables = max(_PARTS_PER_BLOCK * part, 4 * reach(line.window)), []
     for start in range(0, count, step):
         lead = min(start, reach(line.window))
         query = sql("{every} LIMIT {size} OFFSET {first}", every=every, size=lead + step, first=start - lead)
@@ -117,7 +94,9 @@ def _with_baselines(engine: Engine, points: Sql, values: list[Sql], line: Timeli
         ages = _ages(block)
         for at, key in enumerate(cells):
             for figure, found in (
-                recent(block[key].to_numpy(), ages, line.window, threshold)._asdict().items()
+                recent(engine.resources, block[key].to_numpy(), ages, line.window, threshold)
+                ._asdict()
+                .items()
             ):
                 block = block.append_column(f"{figure}{at}", pa.array(found, from_pandas=True))
         tables.append(sql("FROM {table}", table=engine.upload(block.drop_columns([*cells]).slice(lead))))

@@ -8,15 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dbmine.algorithms.deviations.costs import Floats
-from dbmine.columns.counting.codes import Ints
-from dbmine.columns.counting.counts import Flags
-from dbmine.engines.threads import overlapped
+from dbmine.algorithms.deviations.rounding import ROUNDING
+from dbmine.algorithms.series.gathering import POINT_BYTES
+from dbmine.algorithms.series.grids import Flags, Floats, Ints
+from dbmine.engines.resources import Resources
 
 _PASSES = 12
-_POINTS_AT_ONCE = 2**16
 _FEWEST = 3
-_CELLS = 2**17
 _IQR_TO_DEVIATION = 0.7413
 
 
@@ -35,13 +33,14 @@ class Windows:
     age: Ints
     """How many points of its own series come before each."""
     width: int
+    step: int
+    """How many windows are laid out at once."""
 
     def of(self, values: Floats, points: Ints) -> Iterator[tuple[Ints, Floats]]:
         """Some of the points at a time, each with the values before it, and NaN where its series has none."""
         views = sliding_window_view(np.append(np.full(self.width, np.nan), values), self.width)
-        step = max(1, _CELLS // self.width)
-        for start in range(0, len(points), step):
-            some = points[start : start + step]
+        for start in range(0, len(points), self.step):
+            some = points[start : start + self.step]
             earlier = views[some]
             young = np.flatnonzero(self.age[some] < self.width)
             foreign = np.arange(self.width, 0, -1) > self.age[some[young], None]
@@ -71,17 +70,21 @@ def reach(width: int) -> int:
     return (_PASSES + 1) * width
 
 
-def recent(values: Floats, ages: Ints, width: int, threshold: float) -> Recent:
+def recent(resources: Resources, values: Floats, ages: Ints, width: int, threshold: float) -> Recent:
     """`ages` counts the points of its own series before each. Parts that fit the cache share the cores."""
-    step, found = max(_POINTS_AT_ONCE, 4 * reach(width)), np.empty((3, len(values)))
+    step, found = max(resources.batch_rows(2 * POINT_BYTES), 4 * reach(width)), np.empty((3, len(values)))
 
     def fill(start: int) -> None:
         first, stop = max(start - reach(width), 0), min(start + step, len(values))
-        windows = Windows(np.minimum(ages[first:stop], np.arange(stop - first)), width)
+        windows = Windows(
+            np.minimum(ages[first:stop], np.arange(stop - first)),
+            width,
+            resources.batch_rows(POINT_BYTES * width),
+        )
         for line, figure in zip(found, _recent(values[first:stop], windows, threshold), strict=True):
             line[start:stop] = figure[start - first :]
 
-    list((overlapped if len(values) > step else map)(fill, range(0, len(values), step)))
+    list(resources.map(fill, range(0, len(values), step)))
     return Recent(*found)
 
 
@@ -96,7 +99,7 @@ def _recent(values: Floats, windows: Windows, threshold: float) -> Recent:
     _measure(values, first_support, windows, everywhere, first)
     usual, support, incidents = first.copy(), first_support, np.zeros(len(values), np.bool_)
     for _ in range(_PASSES - 1):
-        found = np.abs(values - usual[0]) > threshold * usual[1]
+        found = np.abs(values - usual[0]) > threshold * usual[1] + ROUNDING * np.abs(usual[0])
         if (found == incidents).all():
             break
         affected = np.flatnonzero(windows.count(found != incidents))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from dbmine.algorithms.deviations.rounding import ROUNDING
 from dbmine.columns.counting.codes import bisection
 from dbmine.columns.draws import DRAWS, drawn
 from dbmine.columns.groups import Groups
@@ -84,7 +85,9 @@ def _measured(engine: Engine, rows: Sql, numbers: Sequence[Sql], run: range, met
     tails, skew = (engine.step("deviations/tails"), _skew(engine)) if method == "robust" else (0.0, 0.0)
     quantiles = engine.step("deviations/quantiles", cells=cells)
     return engine.materialise(
-        engine.step("deviations/spreads", cells=cells, quantiles=quantiles, tails=tails, skew=skew)
+        engine.step(
+            "deviations/spreads", cells=cells, quantiles=quantiles, rounding=ROUNDING, tails=tails, skew=skew
+        )
     )
 
 

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dbmine.algorithms.deviations.unusual.baselines import Timeline, time_cells, with_errors
+from dbmine.algorithms.deviations.rounding import ROUNDING
+from dbmine.algorithms.deviations.unusual.baselines import time_cells, with_errors
 from dbmine.algorithms.deviations.unusual.rarity import rarities, with_rarity
 from dbmine.algorithms.deviations.unusual.spreads import spreads
+from dbmine.algorithms.deviations.unusual.timelines import Timeline, with_season
 from dbmine.call import Call
 from dbmine.columns.added import carried, with_added
 from dbmine.columns.features import Feature
@@ -62,6 +64,9 @@ def verdicts(
     if not numbers:
         rows, far = groups.numbered(cells), list[Far]()
     elif line:
+        line = with_season(
+            call, line, groups, [feature.name for feature in numbers if feature.column.family in NUMBERS]
+        )
         rows = groups.numbered([*cells, *time_cells(call, line)])
         rows = with_errors(groups, rows, [feature.number for feature in numbers], line, threshold)
         rows, far = _recent_checks(groups, replace(training, rows=rows), numbers, method)
@@ -99,7 +104,11 @@ def _usual_checks(
     found = spreads(groups, replace(pool, carried=("g",)), [feature.number for feature in numbers], method)
     rows, usual = found.beside(rows)
     return rows, [
-        Far(groups.engine.step("deviations/score", x=feature.number, **vars(own)), feature, own.centre)
+        Far(
+            groups.engine.step("deviations/score", x=feature.number, rounding=ROUNDING, **vars(own)),
+            feature,
+            own.centre,
+        )
         for feature, own in zip(numbers, usual, strict=True)
     ]
 

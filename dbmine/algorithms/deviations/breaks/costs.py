@@ -9,11 +9,9 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dbmine.columns.counting.codes import Ints
+from dbmine.algorithms.series.grids import Floats, Ints
 
-Floats: TypeAlias = NDArray[np.float64]
 Sums: TypeAlias = list[Floats]
 
 
