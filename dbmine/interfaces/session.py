@@ -99,7 +99,8 @@ class Session:
                 result = _shaped(call.engine, result, function.shape(arguments))
                 if arguments.get("report"):
                     self._draw(call, arguments, result, function.shape(arguments))
-        if call.notes or (reads_rows and any(p.option.opens for p in function.parameters.values())):
+        opens = {parameter.option.opens for parameter in function.parameters.values()} - {None}
+        if call.notes or (reads_rows and opens) or (function.kind == "view" and "source" in opens):
             self.notes = call.notes
         return result
 

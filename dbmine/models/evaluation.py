@@ -77,7 +77,7 @@ def evaluate_supervised(
     measured = Measured.of(call, source, group_by)
     if target.classifies:
         return measured.table(details, getattr(outcomes_of(measured, model, target), details or "metrics")())
-    rows = scored(call.engine, model, measured.source, ["prediction"], _PREFIX)
+    rows = scored(call.engine, model, measured.source, ["prediction"], _PREFIX, noting=call)
     actual = amount(call.engine, source, target.name)
     return measured.errors(rows, actual, name(f"{_PREFIX}prediction"), f"{target.name} is NULL", details)
 
@@ -85,7 +85,7 @@ def evaluate_supervised(
 def outcomes_of(measured: Measured, model: Fitted, target: Target) -> Outcomes:
     engine, source = measured.call.engine, measured.source
     actual = Column(found := source.find(target.name), source.schema[found], True)
-    rows, log_odds = ranked(engine, model, source, _PREFIX)
+    rows, log_odds = ranked(measured.call, model, source, _PREFIX)
     cells = {
         "actual": cleaned(engine, actual.name, actual.type),
         "predicted": cleaned(engine, f"{_PREFIX}prediction", target.type),

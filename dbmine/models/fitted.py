@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from dbmine.call import Call
 from dbmine.columns.roles import Role
+from dbmine.columns.seen import Seen, seen_in
 from dbmine.columns.targets import Target
 from dbmine.columns.training import Training
 from dbmine.columns.types import Column
@@ -35,6 +36,7 @@ class About:
     rows_used: int
     rows_skipped: int
     notes: tuple[str, ...] = ()
+    seen: tuple[Seen, ...] = ()
 
     @classmethod
     def of(cls, call: Call, training: Training) -> About:
@@ -42,7 +44,14 @@ class About:
         inputs = tuple(feature.column for feature in training.features)
         roles = tuple(training.roles)
         return cls(
-            call.function, call.parameters, inputs, training.target, roles, training.count, training.skipped
+            call.function,
+            call.parameters,
+            inputs,
+            training.target,
+            roles,
+            training.count,
+            training.skipped,
+            seen=seen_in(training),
         )
 
 

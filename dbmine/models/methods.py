@@ -67,7 +67,7 @@ def predict(
     from dbmine.models.scoring import scored
 
     model = model.asked(target, threshold)
-    rows = scored(call.engine, model, source, model.outputs(probabilities), prefix)
+    rows = scored(call.engine, model, source, model.outputs(probabilities), prefix, noting=call)
     if source.readable and call.engine.in_process and _parses_text(model, source):
         # The result is lazy, so a value such as "NA" would otherwise fail later, and not as our error.
         call.engine.fetch(sql("SELECT max(hash(COLUMNS(*))) FROM {rows} AS scored", rows=rows))

@@ -3,34 +3,54 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from dbmine.call import Call
+from dbmine.columns.targets import Target
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql
 from dbmine.engines.tables import Table
 from dbmine.errors import Error, quoted
 from dbmine.models.fitted import Fitted, probability_columns
-from dbmine.models.plans import literals, stages
-from dbmine.models.plans.plan import Plan
+from dbmine.models.input_check import check_inputs
+from dbmine.models.plans import literals, nodes, stages
+from dbmine.models.plans.nodes import Node
+from dbmine.models.plans.plan import Plan, at_threshold
 from dbmine.models.plans.spelling import Spelling
 from dbmine.models.plans.stages import Selection
 
+_THRESHOLD = "threshold"
 
-def scored(engine: Engine, model: Fitted, source: Table, outputs: Sequence[str], prefix: str = "") -> Sql:
-    """Every column of the source and then the outputs, to follow FROM."""
+
+def scored(
+    engine: Engine,
+    model: Fitted,
+    source: Table,
+    outputs: Sequence[str],
+    prefix: str = "",
+    noting: Call | None = None,
+) -> Sql:
+    """Every column of the source and then the outputs, to follow FROM.
+
+    A call that is `noting` is told how the source departs from the training rows.
+    """
     spell = Spelling(engine.dialect, source, engine=engine)
     plan = model.plan(spell, outputs)
-    return _query(engine, spell, source, plan, select(spell, model, plan, outputs, prefix))
+    rows = _query(engine, spell, source, plan, select(spell, model, plan, outputs, prefix))
+    if noting:
+        check_inputs(noting, model.about, source, spell.readings)
+    return rows
 
 
-def ranked(engine: Engine, model: Fitted, source: Table, prefix: str) -> tuple[Sql, list[str]]:
+def ranked(call: Call, model: Fitted, source: Table, prefix: str) -> tuple[Sql, list[str]]:
     """A classifier's `scored` rows with every probability, and the columns of any log odds."""
     assert model.about.target
-    spell = Spelling(engine.dialect, source, engine=engine)
+    spell = Spelling(call.engine.dialect, source, engine=call.engine)
     outputs = ["prediction", *probability_columns(model.about.target)]
     plan = model.plan(spell, outputs)
     log_odds = {f"log_odds_{at}": node for at, node in enumerate(plan.log_odds() if plan.log_odds else ())}
     plan.outputs.update(log_odds)
     selection = select(spell, model, plan, [*outputs, *log_odds], prefix)
-    return _query(engine, spell, source, plan, selection), [prefix + column for column in log_odds]
+    check_inputs(call, model.about, source, spell.readings)
+    return _query(call.engine, spell, source, plan, selection), [prefix + column for column in log_odds]
 
 
 def _query(engine: Engine, spell: Spelling, source: Table, plan: Plan, selection: Selection) -> Sql:
@@ -41,20 +61,49 @@ def _query(engine: Engine, spell: Spelling, source: Table, plan: Plan, selection
     )
 
 
+def macro_options(model: Fitted) -> Sql:
+    """What follows the first parameter of a model's macros."""
+    return Sql(f", {_THRESHOLD} := NULL" if _thresholded(model) else "")
+
+
 def scalar_macro(model: Fitted, row: str) -> Sql:
     """The body of a macro that gives the model's first output for a row."""
     spell = Spelling(row=row, any_type=True, in_macro=True)
     output = model.outputs(False)[0]
     plan = model.plan(spell, [output])
+    if target := _thresholded(model):
+        columns = probability_columns(target)
+        # A tree gives one output as one CASE, which is quicker than several by way of its leaf.
+        rates = [plan.outputs.get(c) or model.plan(spell, [c]).outputs[c] for c in columns]
+        _obey_threshold(spell, plan, target, rates)
     return Sql(stages.bound(spell, plan, plan.outputs[output]))
 
 
 def table_macro(model: Fitted, rows: Sql) -> Sql:
     """The body of a macro that gives what `predict` does, for the rows of a query."""
     spell = Spelling(any_type=True, in_macro=True)
-    outputs = model.outputs(False)
-    plan = model.plan(spell, outputs)
+    outputs, target = model.outputs(False), _thresholded(model)
+    plan = model.plan(spell, model.outputs(target is not None))
+    if target:
+        _obey_threshold(spell, plan, target, [plan.outputs[c] for c in probability_columns(target)])
     return Sql(stages.query(spell, plan, f"({rows.text})", select(spell, model, plan, outputs)).text)
+
+
+def _thresholded(model: Fitted) -> Target | None:
+    """The target, if the macros can take a threshold. A parameter would hide an input of the same name."""
+    target, inputs = model.about.target, {column.name.lower() for column in model.about.inputs}
+    fits = target and target.positive is not None and "probability" in model.outputs(False)
+    return target if fits and _THRESHOLD not in inputs else None
+
+
+def _obey_threshold(spell: Spelling, plan: Plan, target: Target, rates: Sequence[Node]) -> None:
+    """DuckDB puts the argument in as it binds the macro, and so drops the branch that is not taken."""
+    unset = nodes.verbatim(f"{_THRESHOLD} IS NULL")
+    refusal = "error('threshold must be from 0 to 1.')"
+    cut = nodes.verbatim(f"CASE WHEN {_THRESHOLD} NOT BETWEEN 0 AND 1 THEN {refusal} ELSE {_THRESHOLD} END")
+    for output, chosen in at_threshold(spell, target, rates, cut).items():
+        if output in plan.outputs:
+            plan.outputs[output] = nodes.case([(unset, plan.outputs[output])], chosen)
 
 
 def select(spell: Spelling, model: Fitted, plan: Plan, outputs: Sequence[str], prefix: str = "") -> Selection:

@@ -1,2 +1,2 @@
 -- With this and the table macro, any DuckDB client can score a stored model.
-CREATE MACRO {schema}.{macro}({row}) AS {body}
+CREATE MACRO {schema}.{macro}({row}{options}) AS {body}

@@ -1,1 +1,1 @@
-CREATE MACRO {schema}.{macro}(_dm_source) AS TABLE {body}
+CREATE MACRO {schema}.{macro}(_dm_source{options}) AS TABLE {body}

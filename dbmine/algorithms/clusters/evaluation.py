@@ -28,7 +28,7 @@ def evaluate(call: Call, model: Clustering, source: Table, details: str | None) 
     outputs = ["cluster", "distance", BASELINE, RUNNER_UP]
     query = call.engine.step(
         "clusters/evaluate",
-        scored=scored(call.engine, model, source, outputs, "_dm_"),
+        scored=scored(call.engine, model, source, outputs, "_dm_", noting=call),
         weight=_weight(call, model, source),
         power=0.5 if model.scales else 1.0,
     )

@@ -50,7 +50,7 @@ class Catalog:
             raise Error(f'a model named "{model}" is already stored. Choose another name, or set replace.')
 
     def put(self, model: str, fitted: Fitted, replace: bool) -> None:
-        from dbmine.models.scoring import scalar_macro, table_macro
+        from dbmine.models.scoring import macro_options, scalar_macro, table_macro
 
         *facts, notes = summary(model, fitted)
         created = cast(literal(str(dt.datetime.now(dt.UTC).replace(tzinfo=None))), "TIMESTAMP")
@@ -58,6 +58,7 @@ class Catalog:
         values = [_key(model), *map(literal, facts), listed, created]
         rows = sql("FROM query_table(_dm_source)")
         holes = {"schema": self._schema, "macro": name(model), "key": _key(model), "row": name(_ROW)}
+        holes["options"] = macro_options(fitted)
         with self._transaction() as engine:
             self.check_free(model, replace)  # another thread may have taken the name meanwhile
             engine.run(engine.step("catalog/create", **holes))

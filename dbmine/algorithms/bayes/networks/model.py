@@ -49,12 +49,16 @@ class Network(Fitted):
     def find(self, wanted: str) -> int:
         return position_of(wanted, [each.column.name for each in self.variables])
 
-    def for_target(self, target: str) -> Self:
+    def for_target(self, target: str, positive: Value | None = None) -> Self:
         variable = self.variables[self.find(target)]
-        column = variable.column
+        column, own = variable.column, self.about.target
+        if own and own.name == column.name and own.positive is not None and positive is None:
+            return self
         if not variable.own_states:
             raise Error(f'"{column.name}" was always missing in training, so it cannot be inferred.')
         inferred = Target(column.name, column.type, tuple(sorted(_classes(variable), key=label)))
+        shares = [variable.shares[_classes(variable)[value]] for value in inferred.classes]
+        inferred = inferred.with_positive(shares, positive)
         inputs = tuple(each.column for each in self.variables if each is not variable)
         return replace(self, about=replace(self.about, target=inferred, inputs=inputs))
 
