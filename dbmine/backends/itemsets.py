@@ -7,29 +7,56 @@ from functools import cached_property
 
 import numpy as np
 
-from dbmine.backends.arrays import Flags, Ints, locate, pair_keys, run_lengths
+from dbmine.backends.arrays import Flags, Ints, later_in_run, locate, pair_keys, run_lengths
 from dbmine.engines.fragments import Sql
 
 WORD = 63
 """Baskets in a word of a bitmap: a BIGINT less its sign."""
+_QUICK = 100_000_000
+"""Words that numpy intersects in about a tenth of a second."""
 
 
 @dataclass(frozen=True)
 class Transactions:
     """The baskets, with each item that can be frequent replaced by a code."""
 
-    rows: Sql
-    """Has `word`, `code` and `bits`. Dense data has a bit for each of `WORD` baskets, and no repeats.
-
-    In sparse data a word is one basket, `bits` is 1, and rows may repeat.
-    """
-    dense: bool
-    count: int
-    """The number of rows, at most."""
-    words: int
-    """The greatest `word`, on DuckDB."""
+    lines: Sql
+    """Has `basket` and `code`, perhaps with repeats."""
+    words: Sql
+    """The same as `word`, `code` and `bits`, with a bit for each of `WORD` baskets, and no repeats."""
     group: Ints
     """Each code's group, shape (n_codes,). Codes go by group, and then rarest first."""
+    lines_of: Ints
+    """Each code's lines, shape (n_codes,)."""
+    baskets: Ints
+    """Shape (n_groups,)."""
+    span: int
+    """The greatest `basket`, on DuckDB."""
+
+    @property
+    def n_lines(self) -> int:
+        return int(self.lines_of.sum())
+
+    @property
+    def pairs(self) -> int:
+        """The pairs of codes that share a group."""
+        return int(later_in_run(run_lengths(self.group)).sum())
+
+    @property
+    def cells(self) -> int:
+        """The words in a bitmap of all baskets for every code."""
+        return len(self.group) * (self.span // WORD + 1)
+
+    @property
+    def whole_bitmaps(self) -> bool:
+        """Whether such bitmaps are smaller than the lines, or take less time than loading kernels would."""
+        return 3 * self.cells < self.n_lines or self.cells + self.pairs * (self.span // WORD + 4) < _QUICK
+
+    def joined_rows(self, width: int) -> float:
+        """The rows of a self-join with so many baskets to a row, if items are independent."""
+        chance = 1 - (1 - np.minimum(self.lines_of / self.baskets[self.group], 1)) ** width
+        total, squares = (np.bincount(self.group, x, len(self.baskets)) for x in (chance, chance**2))
+        return float((-(-self.baskets // width) * (total**2 - squares)).sum() / 2)
 
 
 @dataclass(frozen=True)

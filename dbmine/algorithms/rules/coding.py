@@ -8,10 +8,20 @@ import numpy as np
 from dbmine.algorithms.rules.baskets import Baskets
 from dbmine.algorithms.rules.lattice import Items
 from dbmine.algorithms.rules.thresholds import Limit
-from dbmine.backends.arrays import Floats, Ints
-from dbmine.backends.itemsets import WORD, Transactions
+from dbmine.backends import choose_backend
+from dbmine.backends.arrays import Ints
+from dbmine.backends.itemsets import WORD, SupportCounter, Transactions
+from dbmine.backends.memory.itemsets import fetches
+from dbmine.call import Call
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, sql, subquery
+
+SMALL_JOB = 100_000
+"""Lines. Loading the kernels takes longer than most such jobs do."""
+KERNEL_START = 30_000_000
+"""What that costs, in lines fetched."""
+_JOIN_COST = 4
+"""The same for a row of a self-join, with the levels that follow."""
 
 
 @dataclass(frozen=True)
@@ -74,27 +84,21 @@ def coded_lines(engine: Engine, baskets: Baskets, codes: Codes, columns: Sql) ->
     return subquery(step)
 
 
-def transactions(engine: Engine, baskets: Baskets, codes: Codes, *, few_items: bool) -> Transactions:
-    """The lines, as bitmaps if that makes fewer pairs of rows.
-
-    If there are few items for many labels, bitmaps are made of the items first, and then merged.
-    """
-    group, sizes, span = codes.items.group, baskets.groups.baskets, baskets.groups.span
-    in_basket, words = np.minimum(codes.lines / sizes[group], 1), -(-sizes // WORD)
-    if expected_pairs(group, 1 - (1 - in_basket) ** WORD, words) >= expected_pairs(group, in_basket, sizes):
-        rows = coded_lines(engine, baskets, codes, sql("lines.basket AS word, 1 AS bits"))
-        return Transactions(rows, False, int(codes.lines.sum()), span, group)
+def support_counter(call: Call, baskets: Baskets, codes: Codes, *, few_items: bool) -> SupportCounter:
+    """The cheaper way to count. With few items for many labels, bitmaps of the items are merged."""
+    engine, groups = call.engine, baskets.groups
+    lines = coded_lines(engine, baskets, codes, sql("lines.basket"))
     if few_items:
-        query = engine.step("rules/words", lines=baskets.lines, keys=sql("grp, item"), width=WORD)
-        query = engine.step("rules/code_words", words=subquery(query), codes=codes.table)
+        words = engine.step("rules/words", lines=baskets.lines, keys=sql("grp, item"), width=WORD)
+        words = engine.step("rules/code_words", words=subquery(words), codes=codes.table)
     else:
-        lines = coded_lines(engine, baskets, codes, sql("lines.basket"))
-        query = engine.step("rules/words", lines=lines, keys=sql("code"), width=WORD)
-    most = int(np.minimum(codes.lines, words[group] + 1).sum())
-    return Transactions(subquery(query), True, most, span // WORD, group)
+        words = engine.step("rules/words", lines=lines, keys=sql("code"), width=WORD)
+    rows = Transactions(lines, subquery(words), codes.items.group, codes.lines, groups.baskets, groups.span)
+    return choose_backend(call, engine.in_process and _bitmaps_cheaper(engine, rows)).support_counter(rows)
 
 
-def expected_pairs(family: Ints, chance: Floats, trials: Ints) -> float:
-    """How often two members of a family occur in the same trial, if they are independent."""
-    total, squares = (np.bincount(family, weights, len(trials)) for weights in (chance, chance**2))
-    return float((trials * (total**2 - squares)).sum() / 2)
+def _bitmaps_cheaper(engine: Engine, rows: Transactions) -> bool:
+    """Self-joins win on small, sparse jobs, and on baskets past memory that have very many items."""
+    joined = rows.n_lines + min(rows.joined_rows(1), rows.joined_rows(WORD))
+    start = 0 if rows.whole_bitmaps or rows.n_lines > SMALL_JOB else KERNEL_START
+    return start + fetches(engine, rows) * rows.n_lines < _JOIN_COST * joined

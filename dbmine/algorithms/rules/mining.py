@@ -6,9 +6,8 @@ import numpy as np
 
 from dbmine.algorithms.rules.apriori import Apriori
 from dbmine.algorithms.rules.baskets import Baskets, read_baskets
-from dbmine.algorithms.rules.coding import Codes, code_items, transactions
+from dbmine.algorithms.rules.coding import Codes, code_items, support_counter
 from dbmine.algorithms.rules.condense import Itemsets, read_itemsets
-from dbmine.algorithms.rules.counting import CheapestCounter
 from dbmine.algorithms.rules.extent import Nouns, advice, tighten
 from dbmine.algorithms.rules.intervals import Condition, Conditions, nesting
 from dbmine.algorithms.rules.lattice import Lattice
@@ -52,8 +51,8 @@ class Mined:
 def mine(call: Call, request: Request, *, for_rules: bool = False) -> Mined:
     """Find the itemsets asked for. Rules need the count of every subset, so nothing is folded for them."""
     prepared = (_prepare_table if request.on_table else _prepare_baskets)(call, request)
-    rows = transactions(call.engine, prepared.baskets, prepared.codes, few_items=bool(prepared.conditions))
-    counter, sizes = CheapestCounter(call, rows, prepared.baskets.groups), prepared.baskets.groups.baskets
+    counter = support_counter(call, prepared.baskets, prepared.codes, few_items=bool(prepared.conditions))
+    sizes = prepared.baskets.groups.baskets
     limit, condensed = itemset_limit(request, for_rules), request.kind != "all"
     fold = condensed and not for_rules
 

@@ -4,14 +4,14 @@ from dbmine.backends.clusters import ClusterPass, ClusterRows
 from dbmine.backends.interface import Backend
 from dbmine.backends.itemsets import SupportCounter, Transactions
 from dbmine.backends.memory.clusters import MemoryClusterPass
-from dbmine.backends.memory.itemsets import BitmapCounter
+from dbmine.backends.memory.itemsets import ProjectedBitmaps, WholeBitmaps
 
 
 class MemoryBackend(Backend):
     """The engine encodes the rows, and they are fetched once."""
 
     def support_counter(self, transactions: Transactions) -> SupportCounter:
-        return BitmapCounter(self.engine, transactions)
+        return (WholeBitmaps if transactions.whole_bitmaps else ProjectedBitmaps)(self.engine, transactions)
 
     def cluster_pass(self, rows: ClusterRows) -> ClusterPass:
         return MemoryClusterPass(self.engine, rows)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dbmine.backends.arrays import Ints
-from dbmine.backends.itemsets import Candidates, Joins, Level, SupportCounter, Transactions
+from dbmine.backends.itemsets import WORD, Candidates, Joins, SupportCounter, Transactions
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, sql
 
@@ -15,14 +15,13 @@ class SelfJoinCounter(SupportCounter):
 
     def __init__(self, engine: Engine, transactions: Transactions) -> None:
         self._engine, self._transactions = engine, transactions
-        query = sql(
-            "SELECT {distinct} word, code, bits FROM {rows} AS words",
-            distinct=sql("" if transactions.dense else "DISTINCT"),
-            rows=transactions.rows,
-        )
+        # Words mean fewer rows, but they pair items of different baskets for nothing.
+        self._dense = transactions.joined_rows(WORD) < transactions.joined_rows(1)
+        query = sql("SELECT word, code, bits FROM {words} AS words", words=transactions.words)
+        if not self._dense:
+            query = sql("SELECT DISTINCT basket AS word, code, 1 AS bits FROM {x} AS x", x=transactions.lines)
         self._words = engine.materialise(query)
-        self._level: Level | None = None
-        self._occurrences = self._itemsets = self._words
+        self._occurrences: dict[int, Sql] = {}
 
     def count_items(self) -> Ints:
         query = "SELECT code, CAST({baskets} AS BIGINT) AS baskets FROM {words} AS words GROUP BY code"
@@ -32,34 +31,29 @@ class SelfJoinCounter(SupportCounter):
         return counts
 
     def count_joins(self, candidates: Candidates) -> Iterator[Joins]:
-        *earlier, top = candidates.levels
-        done = next((level.size for level in earlier if level is self._level), 0)
-        for level in earlier[done:]:
-            self._advance(level, level.joinable(candidates.needed), candidates.needed)
-        self._advance(top, candidates.live, candidates.needed)
-        query = self._engine.step(
+        engine, top, live = self._engine, candidates.levels[-1], candidates.live
+        columns = {"itemset": live, "parent": top.parent[live], "partner": top.partner[live]}
+        columns = {key: column.astype(np.int32) for key, column in columns.items()}
+        itemsets = engine.upload({**columns, "needed": candidates.needed[top.group[live]]})
+        if top.size == 1:
+            query = engine.step("rules/occurrences", words=self._words, itemsets=itemsets)
+        else:
+            query = engine.step(
+                "rules/extend", occurrences=self._occurrences[top.size - 1], itemsets=itemsets
+            )
+        self._occurrences[top.size] = occurrences = engine.materialise(query)
+        query = engine.step(
             "rules/count_joins",
-            occurrences=self._occurrences,
-            itemsets=self._itemsets,
+            occurrences=occurrences,
+            itemsets=itemsets,
             baskets=self._baskets(sql("a.bits & b.bits")),
             most=candidates.most + 1,
         )
-        yield Joins(*(column.astype(np.int64) for column in self._engine.arrays(query).values()))
-
-    def _advance(self, level: Level, live: Ints, needed: Ints) -> None:
-        """Store where a level's live itemsets occur, in place of the level before."""
-        engine, stale = self._engine, [self._occurrences, self._itemsets] if self._level is not None else []
-        columns = {"itemset": live, "parent": level.parent[live], "partner": level.partner[live]}
-        self._itemsets = engine.upload(
-            {key: column.astype(np.int32) for key, column in columns.items()}
-            | {"needed": needed[level.group[live]]}
-        )
-        if level.size == 1:
-            query = engine.step("rules/occurrences", words=self._words, itemsets=self._itemsets)
-        else:
-            query = engine.step("rules/extend", occurrences=self._occurrences, itemsets=self._itemsets)
-        self._level, self._occurrences = level, engine.materialise(query)
-        engine.drop(*stale)
+        found = engine.arrays(query)
+        # The level before stays, in case this one was cut short and is asked for again.
+        stale = [size for size in self._occurrences if not top.size - 1 <= size <= top.size]
+        engine.drop(itemsets, *map(self._occurrences.pop, stale))
+        yield Joins(*(column.astype(np.int64) for column in found.values()))
 
     def _baskets(self, bits: Sql) -> Sql:
-        return sql("sum(bit_count({bits}))" if self._transactions.dense else "count(*)", bits=bits)
+        return sql("sum(bit_count({bits}))" if self._dense else "count(*)", bits=bits)

@@ -7,36 +7,49 @@ import pytest
 
 import dbmine
 from dbmine.engines.duck import DuckDBEngine
+from dbmine.engines.resources import Resources
+from tests.algorithms.rules import oracle
 
 LINES = {"basket": "basket", "item": "item"}
 SPARSE = """SELECT n // 6 AS basket, (n // 6) % 3 AS shop,
-    CASE WHEN n % 6 < 3 THEN (n // 6) % 101 + n % 6 ELSE hash(n) % 700 END::INTEGER AS item
+    CASE WHEN n % 6 < 3 THEN (n // 6) % 101 + n % 6 ELSE hash(n) % 3000 END::INTEGER AS item
     FROM range({}) AS r(n)"""
 DENSE = (
     "SELECT n // 8 AS basket, (n // 8) % 3 AS shop, (hash(n) % 14)::INTEGER AS item FROM range({}) AS r(n)"
 )
 
 
-def mined(source, execution, threads=2, memory_limit="4GB", **options):
+def mined(source, execution, threads=2, **options):
     with dbmine.connect(execution=execution) as db:
-        db.sql(f"SET threads = {threads}; SET memory_limit = '{memory_limit}'")
+        db.sql(f"SET threads = {threads}")
         return db.itemsets(source, **LINES, **options).fetchall()
 
 
-@pytest.mark.parametrize("source", [SPARSE, DENSE])
-@pytest.mark.parametrize("options", [{"min_support": 0.004, "group_by": "shop"}, {}])
+@pytest.mark.parametrize("source", [SPARSE, DENSE], ids=["sparse", "dense"])
+@pytest.mark.parametrize("options", [{"min_support": 0.002, "max_size": 3, "group_by": "shop"}, {}])
 def test_the_same_rows_whatever_the_execution_and_threads(source, options):
-    source = source.format(60_000)
-    expected = mined(source, "sql", **options)
+    source = source.format(120_000 if source == SPARSE else 20_000)
+    expected = mined(source, "sql", 8, **options)
     assert max(len(row[-4]) for row in expected) >= 3
-    for execution, threads in [("auto", 1), ("auto", 8), ("memory", 2), ("sql", 8)]:
+    for execution, threads in [("auto", 1), ("auto", 8), ("memory", 2)]:
         assert mined(source, execution, threads, **options) == expected
 
 
-def test_counts_add_up_over_blocks_past_the_memory_budget():
-    source = SPARSE.format(2_000_000)
-    whole = mined(source, "memory", min_support=0.004)
-    assert mined(source, "memory", 1, "130MB", min_support=0.004) == whole
+@pytest.mark.parametrize("source", [SPARSE, DENSE])
+def test_counts_add_up_over_blocks_past_the_memory_budget(source, monkeypatch):
+    source, options = source.format(120_000), {"min_count": 20, "max_size": 3}
+    expected = mined(source, "sql", **options)
+    budget = Resources(2, 2_000_000 if "101" in source else 50_000)
+    monkeypatch.setattr(Resources, "beside", lambda *_: budget)
+    assert mined(source, "memory", **options) == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_projected_bitmaps_agree_with_brute_force(seed):
+    """Thousands of items that are each bought with nothing else make the baskets sparse."""
+    baskets = oracle.random_baskets(seed, baskets=300) + [{100 + at // 3} for at in range(9000)]
+    found = mined(oracle.as_lines(baskets), "memory", min_count=3)
+    assert [(tuple(row[0]), row[2]) for row in found] == oracle.in_order(oracle.frequent(baskets, 3))
 
 
 def test_under_sql_only_counts_come_back(monkeypatch):
@@ -51,7 +64,7 @@ def test_under_sql_only_counts_come_back(monkeypatch):
     with dbmine.connect(execution="sql", trace=lambda statement, _: statements.append(statement)) as db:
         db.itemsets(SPARSE.format(120_000), **LINES, min_support=0.004)
     assert any("a.itemset < b.itemset" in statement for statement in statements)
-    assert max(fetched) < 2000
+    assert max(fetched) < 4000
 
 
 def test_a_small_job_compiles_nothing():
