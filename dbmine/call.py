@@ -6,20 +6,35 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 if TYPE_CHECKING:
     from dbmine.engines.base import Engine
     from dbmine.engines.tables import Table
-    from dbmine.interfaces.session import Session
-    from dbmine.models.fitted import Fitted
 
 Execution: TypeAlias = Literal["auto", "sql", "memory"]
 
 
+class Host(Protocol):
+    """What a call may ask of its maker. Models and their catalog belong to higher layers, hence `Any`."""
+
+    execution: Execution
+    notes: list[str]
+    """Those of the last call."""
+
+    @property
+    def catalog(self) -> Any: ...
+
+    def supervised(self, algorithm: str) -> Any: ...
+
+    def arguments(self, call: Call, function: Any, given: Mapping[str, Any]) -> dict[str, Any]: ...
+
+    def train(self, engine: Engine, algorithm: str, source: Table, options: Mapping[str, Any]) -> Any: ...
+
+
 @dataclass
 class Call:
-    session: Session
+    session: Host
     engine: Engine
     function: str
     parameters: dict[str, Any] = field(default_factory=dict)
@@ -30,6 +45,11 @@ class Call:
     def execution(self) -> Execution:
         """Where the counting happens."""
         return self.session.execution
+
+    @property
+    def streams(self) -> bool:
+        """Whether rows may pass through Python in batches, as they do for matrix products."""
+        return self.engine.in_process and self.execution != "sql"
 
     def note(self, text: str) -> None:
         """Tell the user of something that was chosen or set aside."""
@@ -52,6 +72,6 @@ class Call:
         function = self.session.supervised(algorithm)
         return self.session.arguments(replace(self), function, {**options, "source": source})
 
-    def train(self, algorithm: str, source: Table, options: Mapping[str, Any]) -> Fitted:
+    def train(self, algorithm: str, source: Table, options: Mapping[str, Any]) -> Any:
         """Run a trainer within this call, storing nothing and keeping its notes to the model."""
         return self.session.train(self.engine, algorithm, source, options)

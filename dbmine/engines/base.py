@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 import time
+import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -131,13 +133,24 @@ class Engine(ABC):
         yield
 
     @contextmanager
-    def _traced(self, statement: str) -> Iterator[None]:
+    def _traced(self, statement: str, step: str) -> Iterator[None]:
+        """A statement that is not a file under sql/ is named after the function that wrote it."""
+        step = step or (_author() if self.tracer else "")
         started = time.perf_counter()
         try:
             yield
         finally:  # a statement that fails, or a stream that is left early, also ran
             if self.tracer:
-                self.tracer(statement, time.perf_counter() - started)
+                self.tracer(f"{statement} /* {step} */", time.perf_counter() - started)
+
+
+def _author() -> str:
+    """The innermost function on the stack that is ours, and above the engines."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        module = frame.f_globals.get("__name__", "")
+        if module.startswith("dbmine.") and not module.startswith("dbmine.engines."):
+            return f"{module.removeprefix('dbmine.').removeprefix('algorithms.')}.{frame.f_code.co_name}"
+    return "engines"
 
 
 def scratch_name() -> str:

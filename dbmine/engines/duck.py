@@ -114,19 +114,19 @@ class DuckDBEngine(Engine):
             return self.connection.sql(query.text)
 
     def run(self, statement: Sql) -> None:
-        with faults(), self._traced(statement.text):
+        with faults(), self._traced(statement.text, statement.step):
             self.connection.execute(statement.text)
 
     def fetch(self, query: Sql) -> list[tuple[Any, ...]]:
-        with faults(), self._traced(query.text):
+        with faults(), self._traced(query.text, query.step):
             return self.connection.execute(query.text).fetchall()
 
     def arrays(self, query: Sql) -> dict[str, NDArray[Any]]:
-        with faults(), self._traced(query.text):
+        with faults(), self._traced(query.text, query.step):
             return self.connection.execute(query.text).fetchnumpy()  # type: ignore[return-value]
 
     def batches(self, query: Sql, size: int = 131_072) -> Iterator[pa.RecordBatch]:
-        with faults(), self._traced(query.text):
+        with faults(), self._traced(query.text, query.step):
             try:
                 yield from self.connection.sql(query.text).to_arrow_reader(size)
             except OSError as fault:  # how Arrow reports the engine's error
@@ -136,7 +136,7 @@ class DuckDBEngine(Engine):
         table = name("temp", "main", scratch_name())
         drop = sql("DROP TABLE IF EXISTS {table}", table=table)
         self._own(table, lambda connection: connection.execute(drop.text))
-        self.run(sql("CREATE TEMP TABLE {table} AS {query}", table=table, query=query))
+        self.run(Sql(f"CREATE TEMP TABLE {table.text} AS {query.text}", query.step))
         return table
 
     def upload(self, columns: Mapping[str, NDArray[Any]] | pa.Table) -> Sql:

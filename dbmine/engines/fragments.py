@@ -6,7 +6,7 @@ A hole in a template refuses a `str`, so text from a user enters only through `n
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
@@ -25,6 +25,8 @@ class Sql:
     """Trusted SQL. Make one with the functions of this module, never from a user's text."""
 
     text: str
+    step: str = field(default="", compare=False)
+    """The file under sql/ that it is, if it is one, for traces."""
 
 
 Hole: TypeAlias = Sql | int | float | Sequence["Hole"]
@@ -37,7 +39,7 @@ def sql(template: LiteralString, /, **holes: Hole) -> Sql:
 
 def step(path: str, engine: str, /, **holes: Hole) -> Sql:
     """Fill `sql/<path>.sql`, or the engine's override of it, `sql/<path>.<engine>.sql`."""
-    return _fill(_template(path, engine), holes)
+    return Sql(_fill(_template(path, engine), holes).text, path)
 
 
 def name(*parts: str) -> Sql:

@@ -1,6 +1,7 @@
 """Python's threads and memory follow the engine's settings, and kernels compile once."""
 
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -79,3 +80,17 @@ def test_a_kernel_compiles_once_even_if_its_folder_cannot_be_written(tmp_path, u
     assert first.stdout == second.stdout == "285\n"
     assert first.stderr.count("compiling") == 1
     assert second.stderr == "" if user_cache else "NUMBA_CACHE_DIR" in second.stderr
+
+
+@pytest.mark.parametrize("trainer", ["knn", "mlp"])
+def test_what_needs_the_rows_refuses_to_run_as_sql(trainer):
+    with pytest.raises(dbmine.Error, match='needs the rows themselves, which execution="sql"'):
+        getattr(dbmine.connect(execution="sql"), trainer)(PENGUINS, target="species")
+
+
+def test_a_traced_statement_is_named():
+    seen = []
+    dbmine.connect(trace=lambda statement, _: seen.append(statement)).linear(PENGUINS, target="species")
+    names = {statement.rpartition("/* ")[2].removesuffix(" */") for statement in seen}
+    assert all(re.fullmatch(r"[\w./<>]+", name) for name in names)
+    assert "columns/values" in names

@@ -53,7 +53,7 @@ def mlp(
     from dbmine.algorithms.learners.networks.descent import Settings, fit
     from dbmine.columns.training import prepare
 
-    require_batches(call.engine)
+    require_batches(call)
     settings = Settings([100] if hidden is None else hidden, activation, epochs, l2, learning_rate)
     return fit(call, prepare(call, source, common), settings)
 
@@ -79,5 +79,5 @@ def knn(
     from dbmine.algorithms.learners.nearest.reference import fit
     from dbmine.columns.training import prepare
 
-    require_batches(call.engine)
+    require_batches(call)
     return fit(call, prepare(call, source, common), k, metric, vote, scale == "zscore")

@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from dbmine.algorithms.learners.encoding import Encoding, Floats
+from dbmine.call import Call
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, sql
 from dbmine.errors import Error
@@ -110,9 +111,11 @@ def batches(engine: Engine, rows: Sql, size: int) -> Iterator[pa.RecordBatch]:
     return engine.batches(sql("SELECT * FROM {rows} AS encoded", rows=rows), size)
 
 
-def require_batches(engine: Engine) -> None:
-    if not engine.in_process:
+def require_batches(call: Call) -> None:
+    if not call.engine.in_process:
         raise Error(
-            f"it needs the rows themselves, so it trains on DuckDB only, and not on {engine.dialect}. "
+            f"it needs the rows themselves, so it trains on DuckDB only, and not on {call.engine.dialect}. "
             "Train it on a copy in DuckDB: the saved model then scores on any engine."
         )
+    if not call.streams:
+        raise Error('it needs the rows themselves, which execution="sql" keeps in the engine. Use "auto".')

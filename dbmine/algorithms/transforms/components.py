@@ -11,8 +11,8 @@ from dbmine.algorithms.learners.reading import scaled
 from dbmine.algorithms.learners.regression.least_squares import scatter
 from dbmine.call import Call
 from dbmine.columns.training import Training
+from dbmine.engines.resources import one_blas_thread
 from dbmine.engines.tables import Rows
-from dbmine.engines.threads import one_blas_thread
 from dbmine.errors import Error, plural, quoted
 from dbmine.models.fitted import About, Fitted
 from dbmine.models.plans import nodes

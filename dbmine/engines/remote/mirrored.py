@@ -45,6 +45,8 @@ class MirroredEngine(Engine):
         self._spelt: dict[str, str] = {}
         self._releases: dict[str, Callable[[], object]] = {}
         self._kept: list[Callable[[], object]] = []
+        self._step = ""
+        """The step that the running statement was translated from."""
         self.bytes_returned = 0
         """The size, in Arrow, of all that algorithms have fetched."""
 
@@ -96,7 +98,8 @@ class MirroredEngine(Engine):
 
     def materialise(self, query: Sql) -> Sql:
         table, schema = scratch_name(), self.schema(query)
-        return self._declare_scratch(table, schema, self._store(table, self.native(query), schema))
+        with self._running(query) as native:
+            return self._declare_scratch(table, schema, self._store(table, native, schema))
 
     def upload(self, columns: Mapping[str, NDArray[Any]] | pa.Table) -> Sql:
         with self._mirror.scope():
@@ -156,10 +159,19 @@ class MirroredEngine(Engine):
             release()
 
     @contextmanager
+    def _running(self, query: Sql) -> Iterator[str]:
+        self._step = query.step
+        try:
+            yield self.native(query)
+        finally:
+            self._step = ""
+
+    @contextmanager
     def _answer(self, query: Sql) -> Iterator[duckdb.DuckDBPyRelation]:
         relation = self._mirror.relation(query)
         types = [*map(str, relation.types)]
-        rows = self._read(self.native(query), types)
+        with self._running(query) as native:
+            rows = self._read(native, types)
         self.bytes_returned += rows.nbytes
         with faults():
             yield typed(self._mirror.connection, rows, relation.columns, types)

@@ -96,12 +96,12 @@ class PostgresEngine(MirroredEngine):
         }
 
     def _rows(self, native: str) -> list[tuple[Any, ...]]:
-        with self._traced(native):
+        with self._traced(native, self._step):
             cursor = self._link.run(native)
             return cursor.fetchall() if cursor.description else []
 
     def _read(self, native: str, types: list[str]) -> pa.Table:
-        with self._traced(native):
+        with self._traced(native, self._step):
             cursor = self._link.run(native)
             rows = cursor.fetchall()
         if cursor.description[-1].name == PACKED:
@@ -120,7 +120,7 @@ class PostgresEngine(MirroredEngine):
         statement = f"COPY {table} FROM STDIN"
         with self._link.faults(), self._link.connection.transaction():
             release = self._store(table, empty, schema)
-            with self._traced(statement), self._link.connection.cursor().copy(statement) as copy:
+            with self._traced(statement, ""), self._link.connection.cursor().copy(statement) as copy:
                 for batch in rows.to_arrow_reader(10_000):
                     for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
                         copy.write_row(row)

@@ -173,7 +173,7 @@ class SparkEngine(MirroredEngine):
 
     @contextmanager
     def _running(self, statement: str) -> Iterator[None]:
-        with self._faults(), self._traced(statement):
+        with self._faults(), self._traced(statement, self._step):
             self._session.addTag(self._tag)
             try:
                 yield

@@ -12,6 +12,7 @@ from dbmine.algorithms.learners.nearest import reference
 from dbmine.algorithms.learners.nearest.distances import IN_NUMPY, Space
 from dbmine.algorithms.learners.nearest.search import Index
 from dbmine.engines.duck import DuckDBEngine
+from dbmine.engines.resources import Resources
 from tests import zoo
 from tests.conftest import records
 
@@ -65,7 +66,7 @@ def test_the_search_is_brute_force_ties_included(metric, rows, axes, levels, sha
     points, queries = cells[:rows], cells[rows - 1 :]
     space = Space(metric, tuple(random.choice([1, 0.3], axes)))
     distances = space.distance(IN_NUMPY, list(queries.T[:, :, None]), list(points.T))
-    found = Index(space, points, k).nearest(queries)
+    found = Index(space, points, k).nearest(queries, Resources(2, 2**30))
     np.testing.assert_array_equal(found.positions, np.argsort(distances, axis=1, kind="stable")[:, :k])
 
 
@@ -146,5 +147,5 @@ def test_ties_among_labels_go_to_the_earliest_rows(metric, levels):
         np.random.default_rng(0).integers(0, levels, (9050, len(levels))) * 1.0, [9000]
     )
     mismatches = (queries[:, None] != points).sum(axis=2)
-    found = Index(Space(metric, ()), points, 5).nearest(queries)
+    found = Index(Space(metric, ()), points, 5).nearest(queries, Resources(2, 2**30))
     assert found.positions.tolist() == np.argsort(mismatches, axis=1, kind="stable")[:, :5].tolist()

@@ -9,8 +9,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import dbmine
 from dbmine.algorithms.learners import blocks
-from dbmine.algorithms.learners.regression import logistic, passes
+from dbmine.algorithms.learners.regression import logistic
 from dbmine.engines.duck import DuckDBEngine
+from dbmine.engines.resources import Resources
 from tests import zoo
 from tests.conftest import load
 
@@ -95,9 +96,8 @@ def test_a_large_table_is_streamed_from_a_samples_start(db, monkeypatch, classes
     frame, y = sample(20_000, classes)
     frame = frame.assign(y=y, e=np.array(list("xyz"))[np.arange(20_000) % 3]).sort_values("y")
     held = db.linear(frame, target="y", exclude=exclude)
-    monkeypatch.setattr(passes, "HELD_CELLS", 0)
+    monkeypatch.setattr(Resources, "beside", lambda threads, _: Resources(threads, 1))
     monkeypatch.setattr(blocks, "_FEW_ZEROS", 0)
-    monkeypatch.setattr(passes, "_BLOCK_CELLS", 0)
     monkeypatch.setattr(logistic, "_LARGE", 1000)
     monkeypatch.setattr(logistic, "_SAMPLE", 5000)
     streamed = db.linear(frame, target="y", exclude=exclude)
@@ -121,9 +121,38 @@ def test_a_wide_table_reaches_the_optimum_on_an_old_curvature(db, monkeypatch, c
 @pytest.mark.parametrize("model", ZOO)
 def test_aggregates_alone_give_the_same_model(db, monkeypatch, model):
     streamed = zoo.train(db, model)
-    monkeypatch.setattr(DuckDBEngine, "in_process", False)
     monkeypatch.delattr(DuckDBEngine, "batches")
-    np.testing.assert_allclose(zoo.train(db, model).fitted.weights, streamed.fitted.weights, atol=1e-9)
+    in_sql = zoo.train(dbmine.connect(execution="sql"), model)
+    np.testing.assert_allclose(in_sql.fitted.weights, streamed.fitted.weights, atol=1e-9)
+
+
+@pytest.mark.parametrize("execution", ["auto", "sql"])
+@pytest.mark.parametrize("others", ["", ", 'k' || i % 3 AS kind, sin(i) AS a, 2 * a + 1 AS b, 7 AS same"])
+def test_nearly_collinear_inputs_are_solved(execution, others):
+    """Two timestamps over ten years, under a minute apart, whose gap is the target."""
+    source = f"""
+        SELECT TIMESTAMP '2015-01-01' + to_seconds(i * 157_680) AS began, (i * i * 7919 % 59)::DOUBLE AS gap,
+            began + to_seconds(gap) AS ended {others}
+        FROM range(2000) AS r(i)
+    """
+    model = dbmine.connect(execution=execution).linear(source, target="gap")
+    slopes = dict(model.details("coefficients").select("term, coefficient").fetchall())
+    assert (slopes["began"], slopes["ended"]) == pytest.approx((-1, 1), abs=1e-6)
+    assert model.predict(source).aggregate("max(abs(prediction - gap))").fetchall()[0][0] < 1e-4
+
+
+@pytest.mark.parametrize("gap", [1e-4, 1e-6, 1e-8, 0])
+@pytest.mark.parametrize("l2", [0, 1e-9])
+def test_an_ill_conditioned_fit_equals_one_by_singular_values(db, gap, l2):
+    random = np.random.default_rng(5)
+    x = random.normal(size=(500, 5))
+    x[:, 3] = x[:, 0] - 2 * x[:, 1] + gap * x[:, 3]
+    x[:, 4] = 100 + x[:, 2] + gap * x[:, 4]
+    y = x @ np.arange(5) + random.normal(size=500)
+    z = np.vstack([StandardScaler().fit_transform(x), l2**0.5 * np.eye(5)])
+    slopes = np.linalg.lstsq(z, np.r_[y - y.mean(), np.zeros(5)], rcond=1e-11)[0]
+    model = db.linear(pd.DataFrame(x).add_prefix("x").assign(y=y), target="y", l2=l2)
+    np.testing.assert_allclose(model.fitted.weights[0][1:], slopes, rtol=1e-3)
 
 
 @pytest.mark.parametrize("label", ["i > 9", "i // 7"])

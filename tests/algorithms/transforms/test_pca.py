@@ -43,9 +43,9 @@ def test_tied_variances_give_one_answer_in_any_row_order(db):
 
 def test_aggregates_alone_give_the_same_components(db, monkeypatch):
     streamed = zoo.train(db, "pca")
-    monkeypatch.setattr(DuckDBEngine, "in_process", False)
     monkeypatch.delattr(DuckDBEngine, "batches")
-    np.testing.assert_allclose(zoo.train(db, "pca").fitted.loadings, streamed.fitted.loadings, atol=1e-9)
+    in_sql = zoo.train(dbmine.connect(execution="sql"), "pca")
+    np.testing.assert_allclose(in_sql.fitted.loadings, streamed.fitted.loadings, atol=1e-9)
 
 
 def test_one_row_has_no_variance(db):

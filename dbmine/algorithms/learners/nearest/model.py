@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -15,6 +15,7 @@ from dbmine.algorithms.learners.nearest.distances import IN_SQL, Metric, Space
 from dbmine.algorithms.learners.nearest.search import Index
 from dbmine.engines.fragments import Sql
 from dbmine.engines.kernels import Kernels
+from dbmine.engines.resources import Resources
 from dbmine.errors import plural
 from dbmine.models.fitted import Fitted
 from dbmine.models.plans import nodes
@@ -83,24 +84,26 @@ class Neighbours(Fitted):
 
     def _nearest(self, plan: Plan, spell: Spelling, point: list[Node]) -> list[Neighbour]:
         if spell.engine and spell.engine.kernels:
-            return self._by_kernel(plan, spell, spell.engine.kernels, point)
+            return self._by_kernel(plan, spell, spell.engine.kernels, spell.engine.resources, point)
 
         def distance(other: list[Node]) -> Node:
             return self._space.distance(IN_SQL, point, other)
 
         return nearest(plan, spell, self._points(), self._answers, distance, self.k)
 
-    def _by_kernel(self, plan: Plan, spell: Spelling, kernels: Kernels, point: list[Node]) -> list[Neighbour]:
+    def _by_kernel(
+        self, plan: Plan, spell: Spelling, kernels: Kernels, resources: Resources, point: list[Node]
+    ) -> list[Neighbour]:
         holes = Sql("[" + ", ".join(f"{{{at}}}" for at in range(len(point))) + "]")
-        template = kernels.call(self._key, self._search, holes).text
+        template = kernels.call(self._key, partial(self._search, resources), holes).text
         (found,) = plan.stage("nearest", [nodes.spelled(template, *point)])
         width = 1 + self._answers.shape[1]
         cells = plan.stage("near", [nodes.spelled(f"{{0}}[{at + 1}]", found) for at in range(self.k * width)])
         return [Neighbour(cells[at], cells[at + 1 : at + width]) for at in range(0, len(cells), width)]
 
-    def _search(self, points: Floats) -> Floats:
+    def _search(self, resources: Resources, points: Floats) -> Floats:
         """Each neighbour's distance and answers, side by side."""
-        found = self._index.nearest(points)
+        found = self._index.nearest(points, resources)
         return np.dstack([found.distances, self._answers[found.positions]]).reshape(len(points), -1)
 
     def _vote(self, spell: Spelling, neighbour: Neighbour) -> Node:

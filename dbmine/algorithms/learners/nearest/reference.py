@@ -44,7 +44,9 @@ def _shuffled(training: Training, encoding: Encoding) -> Sql:
     cells = ["y", *(["w"] if training.weighted else []), *(f"z{at}" for at in range(1, encoding.dense))]
     columns = [*map(name, cells), *map(code_name, range(len(encoding.categories)))]
     rows = encoded(training, encoding, drawn(training), ("draw",), scaled=False)
-    return training.engine.step("learners/shuffle", cells=columns, columns=columns, rows=rows)
+    return training.engine.step(
+        "learners/shuffle", cells=columns, columns=columns, rows=rows, first=name("draw")
+    )
 
 
 def _copied(training: Training, query: Sql) -> Floats:

@@ -4,10 +4,8 @@ Points are embedded so that a plain distance there never exceeds the true one. A
 matrix products, then proposes candidates, and `Space.distance` ranks them until no other could be nearer.
 """
 
-import os
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -16,7 +14,7 @@ from numpy.typing import NDArray
 
 from dbmine.algorithms.learners.encoding import Floats
 from dbmine.algorithms.learners.nearest.distances import IN_NUMPY, Space
-from dbmine.engines.threads import one_blas_thread
+from dbmine.engines.resources import Resources, one_blas_thread
 
 Ints: TypeAlias = NDArray[np.intp]
 
@@ -26,7 +24,8 @@ _QUERIES, _TILE = 128, 1024
 _PAIRS = 400_000
 _TREE_AXES = {"euclidean": 6, "cosine": 7, "manhattan": 12}
 _TREE_POINTS = 2000
-_ALL_CORES = threading.Lock()
+_ONE_SEARCH = threading.Lock()
+"""Each search has all the threads, and BLAS's limit belongs to the whole process."""
 
 
 @dataclass(frozen=True)
@@ -65,11 +64,11 @@ class Index:
         rare = levels.keys() - self._buckets.keys()
         self._holders = {at: self._scan.holders(points[:, at], levels[at]) for at in rare if self._scan}
 
-    def nearest(self, queries: Floats) -> Nearest:
+    def nearest(self, queries: Floats, resources: Resources) -> Nearest:
         size = _QUERIES if self._scan else 4 * _QUERIES
         parts = [queries[start : start + size] for start in range(0, len(queries), size)]
-        with _ALL_CORES, one_blas_thread(), ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as workers:
-            found = list(workers.map(self._search, parts))
+        with _ONE_SEARCH, one_blas_thread():
+            found = list(resources.map(self._search, parts))
         return Nearest(np.vstack([f.distances for f in found]), np.vstack([f.positions for f in found]))
 
     def _search(self, queries: Floats) -> Nearest:

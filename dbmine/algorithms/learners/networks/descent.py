@@ -18,11 +18,12 @@ from dbmine.algorithms.learners.scaling import encoded, exact_encoding, total_we
 from dbmine.call import Call
 from dbmine.columns.counting.codes import code_name
 from dbmine.columns.draws import drawn
+from dbmine.columns.folds import among, hold_out
 from dbmine.columns.roles import aggregate
 from dbmine.columns.targets import Target
 from dbmine.columns.training import Training
 from dbmine.engines.fragments import Sql, alias, cast, name, sql
-from dbmine.engines.threads import one_blas_thread
+from dbmine.engines.resources import one_blas_thread
 from dbmine.errors import Error
 from dbmine.models.fitted import About
 
@@ -48,21 +49,36 @@ class Settings:
 
 
 class _Shuffled:
-    """The encoded rows in random order, with a standardised target and weights that average 1."""
+    """Encoded rows in random order, the held-out first. The target is standardised, and weights average 1."""
 
     def __init__(self, training: Training, encoding: Encoding, target: Number) -> None:
         self._engine, self._encoding = training.engine, encoding
         self._size = min(_BLOCK_ROWS, _BLOCK_CELLS // row_cells(encoding))
-        self._table = self._engine.materialise(_shuffle(training, encoding, target))
-        total = training.count
-        held_out = min(max(total // 10, min(total // 5, 200)), _MOST_HELD_OUT, self._size)
-        self.held_out = held_out if total >= _FEWEST_TO_VALIDATE else 0
-        self.count = total - self.held_out
+        if training.count >= _FEWEST_TO_VALIDATE:
+            wanted = min(max(training.count // 10, min(training.count // 5, 200)), _MOST_HELD_OUT, self._size)
+            folds = hold_out(training, wanted / training.count)
+            (pair,) = folds.pairs
+            rows = sql(
+                "(SELECT {columns}, CAST(NOT {test} AS INTEGER) AS side FROM {rows} AS dealt WHERE {used})",
+                columns=training.columns,
+                test=among(pair.test),
+                rows=folds.rows,
+                used=among(pair.train + pair.test),
+            )
+        else:
+            rows = sql("(SELECT *, 1 AS side FROM {rows} AS source)", rows=training.rows)
+        sided = replace(training, rows=rows, carried=(*training.carried, "side"))
+        self._table = self._engine.materialise(_shuffle(sided, encoding, target, total_weight(training)))
+        total, self.count = aggregate(self._engine, self._table, [sql("count(*)"), sql("sum(side)")])
+        if not self.count:  # the keys that were left have no earlier rows
+            self.count = total
+        self._tested = total - self.count
+        self.held_out = min(self._tested, _MOST_HELD_OUT, self._size)
         self.validation = list(self._read(self.held_out, 0))
-        self._kept = list(self._read(self.count, self.held_out)) if self.count <= self._size else None
+        self._kept = list(self._read(self.count, self._tested)) if self.count <= self._size else None
 
     def epoch(self) -> Iterator[Block]:
-        return iter(self._kept) if self._kept else self._read(self.count, self.held_out)
+        return iter(self._kept) if self._kept else self._read(self.count, self._tested)
 
     def _read(self, count: int, skip: int) -> Iterator[Block]:
         rows = sql("(FROM {table} LIMIT {count} OFFSET {skip})", table=self._table, count=count, skip=skip)
@@ -175,17 +191,19 @@ def _target_scale(training: Training, target: Target) -> Number:
     return plain.shifted(mean, variance).rounded()
 
 
-def _shuffle(training: Training, encoding: Encoding, target: Number) -> Sql:
+def _shuffle(training: Training, encoding: Encoding, target: Number, weight: float) -> Sql:
     y = sql("(y - {mean}) / {scale}", mean=target.mean, scale=target.scale)
     cells = {f"z{at}": cast(name(f"z{at}"), "FLOAT") for at in range(1, encoding.dense)}
     cells["y"] = cast(name("y"), "SMALLINT") if target.column.categorical else cast(y, "FLOAT")
-    cells["w"] = cast(sql("w / {mean}", mean=total_weight(training) / training.count), "FLOAT")
+    cells["w"] = cast(sql("w / {mean}", mean=weight / training.count), "FLOAT")
+    cells["side"] = name("side")
     codes = [code_name(at) for at in range(len(encoding.categories))]
     return training.engine.step(
         "learners/shuffle",
         cells=[*(alias(value, column) for column, value in cells.items()), *codes],
         columns=[*map(name, cells), *codes],
-        rows=encoded(training, encoding, drawn(training), ("draw",)),
+        rows=encoded(training, encoding, drawn(training), ("draw", "side")),
+        first=[name("side"), name("draw")],
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dbmine.algorithms.learners.encoding import Encoding, Floats
-from dbmine.algorithms.learners.regression.passes import NOTHING, Sums
+from dbmine.algorithms.learners.regression.sums import NOTHING, Sums
 from dbmine.columns.counting.codes import bisection, code_name
 from dbmine.columns.roles import aggregate
 from dbmine.engines.base import Engine

@@ -9,13 +9,15 @@ from dbmine.algorithms.learners.blocks import Block
 from dbmine.algorithms.learners.encoding import Floats
 from dbmine.algorithms.learners.losses import cross_entropy
 from dbmine.algorithms.learners.regression.least_squares import about_means
-from dbmine.algorithms.learners.regression.passes import Sums
-from dbmine.engines.threads import overlapped
+from dbmine.algorithms.learners.regression.sums import Sums
+from dbmine.engines.resources import Resources
 
 Inverse: TypeAlias = Callable[[Floats], Floats]
 
 
-def from_blocks(blocks: Iterable[Block], weights: Floats, l2: float, share: float) -> Inverse:
+def from_blocks(
+    resources: Resources, blocks: Iterable[Block], weights: Floats, l2: float, share: float
+) -> Inverse:
     """The whole Hessian across several classes, on a sample that is a `share` of the rows."""
     width = weights.shape[1]
 
@@ -28,7 +30,7 @@ def from_blocks(blocks: Iterable[Block], weights: Floats, l2: float, share: floa
             hessian[at * width : (at + 1) * width, at * width : (at + 1) * width] += own
         return hessian
 
-    inverse = np.linalg.inv(sum(overlapped(curvature, blocks), l2 * np.eye(weights.size))) * share
+    inverse = np.linalg.inv(sum(resources.map(curvature, blocks), l2 * np.eye(weights.size))) * share
     return lambda gradient: (inverse @ gradient.ravel()).reshape(weights.shape)
 
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dbmine.algorithms.learners.encoding import Encoding, Floats
+from dbmine.algorithms.learners.regression.conditioning import residual_basis, rounding, square_root
 from dbmine.algorithms.learners.regression.passes import MAX_LEVELS, passes
 from dbmine.algorithms.learners.scaling import head_means, rough_encoding
 from dbmine.call import Call
 from dbmine.columns.training import Training
 from dbmine.engines.fragments import name
-
-_NEGLIGIBLE = 1e-13
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def scatter(call: Call, training: Training) -> Scatter:
     rough = rough_encoding(call, training, MAX_LEVELS)
     start = np.zeros((1, rough.width))
     start[0, 0] = head_means(training, [name("y")])[0] if training.target else 0
-    sums = passes(training, rough, repeated=False)(start, True)
+    sums = passes(call, training, rough, repeated=False)(start, True)
     encoding = _standardised(rough, sums.gram)
     sums = sums.changed(rough.change_to(encoding))
     gram, with_y = sums.gram, -sums.gradient[0]
@@ -61,13 +60,37 @@ def about_means(gram: Floats) -> tuple[float, Floats, Floats]:
 
 def regress(call: Call, training: Training, l2: float) -> Solution:
     """Ridge regression. Of the solutions for collinear inputs, it gives the shortest."""
-    found = scatter(call, training)
-    sizes, axes = np.linalg.eigh(found.inputs)
-    real = sizes > _NEGLIGIBLE * len(sizes) ** 0.5 * sizes.max(initial=found.weight)
-    slopes = axes[:, real] @ (found.with_y @ axes[:, real] / (sizes[real] + l2))
-    error = found.y_alone - slopes @ (2 * found.with_y - found.inputs @ slopes)
+    found, count = scatter(call, training), 1
+    encoding, dense = found.encoding, found.encoding.dense - 1
+    basis = residual_basis(found.inputs[:dense, :dense]) if training.count > dense else None
+    if basis is None:
+        root, fitted = square_root(found.inputs, found.with_y, np.full(encoding.width - 1, found.weight**0.5))
+        sizes = np.linalg.norm(root, axis=1)
+        axes, along = root / sizes[:, None], fitted
+    else:
+        sizes, axes, along, count = *_by_residuals(call, training, found, basis), 2
+    shrunk = along * sizes**2 / (sizes**2 + l2)
+    slopes = shrunk / sizes @ axes
+    error = found.y_alone - shrunk @ (2 * along - shrunk)
     weights = np.concatenate([[found.y_mean - slopes @ found.means], slopes])
-    return Solution(found.encoding, weights[None], max(float(error), 0.0) / found.weight, 1)
+    return Solution(encoding, weights[None], max(float(error), 0.0) / found.weight, count)
+
+
+def _by_residuals(
+    call: Call, training: Training, first: Scatter, basis: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """By a second pass: the inputs' singular values (rank,), axes (rank, n), and the target along each."""
+    encoding, dense = first.encoding, len(basis)
+    start = np.zeros((1, encoding.width))
+    start[0, 0] = first.y_mean
+    sums = passes(call, training, encoding, repeated=False, basis=basis)(start, True)
+    _, means, inputs = about_means(sums.gram)
+    with_y = means * sums.gradient[0, 0] - sums.gradient[0, 1:]
+    root, fitted = square_root(inputs, with_y, np.sqrt(np.maximum(sums.gram.diagonal()[1:], 1e-300)))
+    root[:, :dense] = np.linalg.solve(basis, root[:, :dense].T).T
+    left, sizes, axes = np.linalg.svd(root, full_matrices=False)
+    real = sizes > first.weight**0.5 * (np.abs(axes) @ rounding(encoding))
+    return sizes[real], axes[real], (fitted @ left)[real]
 
 
 def _standardised(rough: Encoding, gram: Floats) -> Encoding:

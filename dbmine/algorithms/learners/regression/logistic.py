@@ -15,7 +15,8 @@ from dbmine.algorithms.learners.blocks import Block, batches, row_cells
 from dbmine.algorithms.learners.encoding import Encoding, Floats
 from dbmine.algorithms.learners.regression import hessians
 from dbmine.algorithms.learners.regression.least_squares import Solution
-from dbmine.algorithms.learners.regression.passes import HELD_CELLS, MAX_LEVELS, Pass, Sums, plain_passes
+from dbmine.algorithms.learners.regression.passes import MAX_LEVELS, plain_passes
+from dbmine.algorithms.learners.regression.sums import Pass, Sums
 from dbmine.algorithms.learners.scaling import encoded, exact_encoding, total_weight
 from dbmine.call import Call
 from dbmine.columns.draws import rough_sample
@@ -27,6 +28,7 @@ _LARGE = 200_000
 _HEAVY = 50_000_000
 """A table is large past that many rows, and as much work past this many products in a pass."""
 _SAMPLE = 60_000
+_SAMPLE_CELLS = 16_000_000
 _LEAST_L2 = 1e-11
 """For each unit of weight. It keeps the fit to separable classes finite."""
 _MAX_PASSES = 400
@@ -68,9 +70,15 @@ class _Objective:
 
     @classmethod
     def of(
-        cls, training: Training, encoding: Encoding, l2: float, weight: float, tick: Callable[[], object]
+        cls,
+        call: Call,
+        training: Training,
+        encoding: Encoding,
+        l2: float,
+        weight: float,
+        tick: Callable[[], object],
     ) -> Self:
-        return cls(plain_passes(training, encoding), l2, weight, tick, encoding.dense > _WIDE)
+        return cls(plain_passes(call, training, encoding), l2, weight, tick, encoding.dense > _WIDE)
 
     def at(self, weights: Floats, curved: bool) -> _Point:
         sums, slopes = self.over_rows(weights, curved), weights.copy()
@@ -87,12 +95,12 @@ def classify(call: Call, training: Training, classes: int, l2: float) -> Solutio
     if classes == 1:
         call.note("There is only one class, so the model always predicts it.")
         return Solution(encoding, start.weights, 0.0, 0)
-    large = training.count > _LARGE or training.count * row_cells(encoding) > HELD_CELLS
+    large = training.count > _LARGE or training.count * row_cells(encoding) > _SAMPLE_CELLS
     tolerance = _LOOSE if large or training.count * start.weights.size > _HEAVY else _TIGHT
     with call.progress("passes") as tick:
         if large:
-            start = _from_sample(training, encoding, start, l2, tick)
-        objective = _Objective.of(training, encoding, max(l2, _LEAST_L2 * weight), weight, tick)
+            start = _from_sample(call, training, encoding, start, l2, tick)
+        objective = _Objective.of(call, training, encoding, max(l2, _LEAST_L2 * weight), weight, tick)
         weights, loss = _minimise(objective, start, tolerance)
     if objective.passes >= _MAX_PASSES:
         call.note(f"The fit had not quite settled after {_MAX_PASSES} passes. A larger l2 settles sooner.")
@@ -102,9 +110,9 @@ def classify(call: Call, training: Training, classes: int, l2: float) -> Solutio
 
 
 def _from_sample(
-    training: Training, encoding: Encoding, start: _Start, l2: float, tick: Callable[[], object]
+    call: Call, training: Training, encoding: Encoding, start: _Start, l2: float, tick: Callable[[], object]
 ) -> _Start:
-    engine, held = training.engine, int(0.9 * HELD_CELLS) // row_cells(encoding)
+    engine, held = training.engine, int(0.9 * _SAMPLE_CELLS) // row_cells(encoding)
     size = min(_SAMPLE, held, training.count // 3)
     with engine.scope():
         rows = engine.materialise(sql("SELECT * FROM {rows} AS sampled", rows=rough_sample(training, size)))
@@ -115,13 +123,13 @@ def _from_sample(
             return start
         sample, share = replace(training, rows=rows, count=count), count / training.count
         l2 = max(l2 * share, weight / count)
-        objective = _Objective.of(sample, encoding, l2, weight, tick)
+        objective = _Objective.of(call, sample, encoding, l2, weight, tick)
         weights, _ = _minimise(objective, start, _ROUGH)
         # A sample misses rare categories, and so misjudges their curvature.
-        if len(weights) == 1 or weights.size > _WHOLE_HESSIAN or encoding.categories or not engine.in_process:
+        if len(weights) == 1 or weights.size > _WHOLE_HESSIAN or encoding.categories or not call.streams:
             return _Start(weights)
         blocks = (Block.of(encoding, b) for b in batches(engine, encoded(sample, encoding, rows), 2048))
-        return _Start(weights, hessians.from_blocks(blocks, weights, l2, share))
+        return _Start(weights, hessians.from_blocks(engine.resources, blocks, weights, l2, share))
 
 
 def _minimise(objective: _Objective, start: _Start, tolerance: float) -> tuple[Floats, float]:

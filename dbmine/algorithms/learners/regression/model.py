@@ -12,8 +12,8 @@ from dbmine.algorithms.learners.regression.least_squares import regress
 from dbmine.algorithms.learners.regression.logistic import classify
 from dbmine.call import Call
 from dbmine.columns.training import Training
+from dbmine.engines.resources import one_blas_thread
 from dbmine.engines.tables import Rows
-from dbmine.engines.threads import one_blas_thread
 from dbmine.models.fitted import About, Fitted
 from dbmine.models.plans.plan import Plan
 from dbmine.models.plans.spelling import Spelling

@@ -1,93 +1,65 @@
 """One pass over the rows for a linear model: its loss, gradient and curvature at given weights.
 
 One row of weights is a regression, or the log odds of the second of two classes. Otherwise there is a row
-for each class. DuckDB streams blocks to BLAS; a remote engine does the same sums as aggregates.
+for each class. DuckDB streams blocks to BLAS. A remote engine, or `execution="sql"`, sums by aggregates.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import reduce
-from typing import TypeAlias
 
 import numpy as np
 
 from dbmine.algorithms.learners.blocks import Block, batches, row_cells
 from dbmine.algorithms.learners.encoding import Encoding, Floats
 from dbmine.algorithms.learners.losses import cross_entropy
+from dbmine.algorithms.learners.regression.aggregates import Aggregated
+from dbmine.algorithms.learners.regression.sums import NOTHING, Pass, Sums
 from dbmine.algorithms.learners.scaling import encoded
+from dbmine.call import Call
+from dbmine.columns.counting.codes import code_name
 from dbmine.columns.training import Training
-from dbmine.engines.fragments import Sql, sql
-from dbmine.engines.threads import overlapped
+from dbmine.engines.fragments import Sql, alias, balanced, name, sql
 from dbmine.errors import Error
 
 MAX_WIDTH = 5000
 MAX_LEVELS = 1000
-HELD_CELLS = 16_000_000
-"""Encoded rows stay in memory between passes only up to this size."""
-_BLOCK_CELLS = 400_000
 
 
-@dataclass(frozen=True)
-class Sums:
-    """The Hessian is the Kronecker product of `mixing` and `gram`: exactly so for one row of weights."""
-
-    loss: float
-    """The log loss, or half the squared error."""
-    gradient: Floats
-    gram: Floats
-    """X X', with each row weighted by its curvature. Empty unless it was asked for."""
-    mixing: Floats
-    """The covariance of the class indicators, summed over the rows. Its trace is `gram[0, 0]`."""
-
-    def __add__(self, other: Sums) -> Sums:
-        return Sums(
-            self.loss + other.loss,
-            self.gradient + other.gradient,
-            self.gram + other.gram,
-            self.mixing + other.mixing,
-        )
-
-    def changed(self, change: Floats) -> Sums:
-        """The sums of other inputs, of which the dense ones are `change` times these."""
-        gradient, gram, dense = self.gradient.copy(), self.gram.copy(), len(change)
-        gradient[:, :dense] = gradient[:, :dense] @ change.T
-        if gram.size:
-            gram[:dense] = change @ gram[:dense]
-            gram[:, :dense] = gram[:, :dense] @ change.T
-        return Sums(self.loss, gradient, gram, self.mixing)
-
-
-Pass: TypeAlias = Callable[[Floats, bool], Sums]
-"""From the weights, and whether the curvature is wanted."""
-
-NOTHING: Floats = np.empty((0, 0))
-
-
-def passes(training: Training, encoding: Encoding, repeated: bool) -> Pass:
-    """Get ready for one pass over the training rows, or for several."""
+def passes(
+    call: Call, training: Training, encoding: Encoding, repeated: bool, basis: Floats | None = None
+) -> Pass:
+    """Get ready for one pass over the rows, or for several. `basis` mixes the dense inputs first."""
     if encoding.width > MAX_WIDTH:
         raise Error(
             f"the features encode to {encoding.width:,} inputs, and the limit is {MAX_WIDTH:,}. "
             "Name fewer in features."
         )
     engine, rows = training.engine, encoded(training, encoding, training.rows)
-    classifies = bool(training.target and training.target.classifies)
-    small = training.count * row_cells(encoding) <= HELD_CELLS
-    if not engine.in_process or (repeated and encoding.categories and not small):
+    rows = rows if basis is None else _mixed(rows, encoding, basis)
+    held = call.execution == "memory" or training.count <= engine.resources.rows_within(
+        8 * row_cells(encoding)
+    )
+    if not call.streams or (repeated and encoding.categories and not held):
         rows = engine.materialise(sql("SELECT * FROM {rows} AS encoded", rows=rows))
-    if engine.in_process:
-        return _Streamed(training, encoding, rows, classifies, repeated and small).sums
-    from dbmine.algorithms.learners.regression.aggregates import Aggregated
-
-    return Aggregated(engine, encoding, rows, classifies).sums
+    if call.streams:
+        return _Streamed(training, encoding, rows, repeated and held).sums
+    return Aggregated(engine, encoding, rows, training.classifies).sums
 
 
-def plain_passes(training: Training, encoding: Encoding) -> Pass:
+def _mixed(rows: Sql, encoding: Encoding, basis: Floats) -> Sql:
+    cells = [name("y"), name("w"), *map(code_name, range(len(encoding.categories)))]
+    for at, factors in enumerate(basis, 1):
+        terms = [sql("{a} * {z}", a=factors[k], z=name(f"z{k + 1}")) for k in np.flatnonzero(factors)]
+        cells.append(alias(balanced("+", terms), f"z{at}"))
+    return sql("(SELECT {cells} FROM {rows} AS encoded)", cells=cells, rows=rows)
+
+
+def plain_passes(call: Call, training: Training, encoding: Encoding) -> Pass:
     """Repeated passes that scale the weights and the sums, which is far less work than scaling the rows."""
     plain = encoding.plain()
-    over_rows, change = passes(training, plain, repeated=True), plain.change_to(encoding)
+    over_rows, change = passes(call, training, plain, repeated=True), plain.change_to(encoding)
 
     def sums(weights: Floats, curved: bool) -> Sums:
         unscaled = np.hstack([weights[:, : plain.dense] @ change, weights[:, plain.dense :]])
@@ -97,20 +69,14 @@ def plain_passes(training: Training, encoding: Encoding) -> Pass:
 
 
 class _Streamed:
-    def __init__(
-        self, training: Training, encoding: Encoding, rows: Sql, classifies: bool, hold: bool
-    ) -> None:
-        self._engine, self._encoding, self._rows, self._classifies = (
-            training.engine,
-            encoding,
-            rows,
-            classifies,
-        )
+    def __init__(self, training: Training, encoding: Encoding, rows: Sql, hold: bool) -> None:
+        self._engine, self._encoding, self._rows = training.engine, encoding, rows
+        self._classifies, resources = training.classifies, training.engine.resources
         classes = len(training.target.classes) if training.target else 0
         slots = encoding.width - encoding.dense
         # Adding up each block's Gram matrix must not cost more than making it.
         self._size = max(
-            _BLOCK_CELLS // (row_cells(encoding) + classes), 2048, 4 * encoding.dense, 16 * slots
+            resources.batch_rows(20 * (row_cells(encoding) + classes)), 2048, 4 * encoding.dense, 16 * slots
         )
         self._held = (
             [Block.of(encoding, b) for b in batches(self._engine, rows, self._size)] if hold else None
@@ -121,9 +87,9 @@ class _Streamed:
 
     def _each(self, work: Callable[[Block], Sums]) -> Iterator[Sums]:
         if self._held is not None:
-            return overlapped(work, self._held) if len(self._held) > 1 else map(work, self._held)
+            return self._engine.resources.map(work, self._held)
         stream = batches(self._engine, self._rows, self._size)
-        return overlapped(lambda batch: work(Block.of(self._encoding, batch)), stream)
+        return self._engine.resources.map(lambda batch: work(Block.of(self._encoding, batch)), stream)
 
     def _block_sums(self, block: Block, weights: Floats, curved: bool) -> Sums:
         scores, w = block.scores(weights), block.w
