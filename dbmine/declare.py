@@ -44,6 +44,8 @@ class Option:
     A value that fits the annotated type, where that is not `Any`, is passed as it is: so `float | None`
     with `opens="source"` takes either a share or a source.
     """
+    baskets: bool = False
+    """For a source: a file with a basket on each line opens as one list column, `items`."""
 
 
 Source: TypeAlias = Annotated[Any, Option("A table, view, file or query.", opens="source")]
@@ -86,6 +88,28 @@ class Supervised(Unsupervised, total=False):
         Names | None, Option("Columns that name an entity, whose rows stay on one side of any validation.")
     ]
     time: Annotated[str | None, Option("Column of dates or times. Validation then only looks forward.")]
+
+
+class ReadOptions(TypedDict, total=False):
+    """The keys of `read`, which every function with a source takes. The shell has a flag for each."""
+
+    delimiter: Annotated[str | None, Option("What parts the cells: one character, 'tab' or 'space'.")]
+    quote: Annotated[str | None, Option("What encloses a cell, or '' if nothing does.")]
+    encoding: Annotated[str | None, Option("Such as utf-8, utf-16 or cp1250.")]
+    sheet: Annotated[int | str | None, Option("A workbook's sheet: its name, or its number from 1.")]
+    header: Annotated[bool | None, Option("Whether the table's first line names its columns.")]
+    skip: Annotated[int | None, Option("Lines above the table.", low=0, high=1_000_000)]
+    footer: Annotated[int | None, Option("Lines below the table, such as totals.", low=0, high=1_000_000)]
+    baskets: Annotated[bool | None, Option("Whether each line is a list of items.")]
+    decimal: Annotated[Literal[".", ","] | None, Option("The decimal mark.")]
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, Option("The order of day, month and year.")]
+    date_format: Annotated[str | None, Option("An unusual spelling of dates, such as %Y%m%d.")]
+    missing: Annotated[list[str | int | float] | None, Option("More markers of a missing value.")]
+    letter_case: Annotated[Literal["ignore", "keep"] | None, Option("Whether case makes a new category.")]
+    types: Annotated[
+        dict[str, Literal["text", "number", "date", "time", "boolean"]] | None,
+        Option("From a column to text (exactly as written), number, date, time or boolean."),
+    ]
 
 
 @dataclass(frozen=True)

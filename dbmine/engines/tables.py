@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from dbmine.engines.formats import Format
 from dbmine.engines.fragments import Sql, alias, cast, literal, sql, step
 from dbmine.errors import Error, nearest
 
@@ -31,6 +32,10 @@ class Table:
     """False while DuckDB binds a `dm_*` call, when only the caller's own query can see the rows."""
     notes: tuple[str, ...] = ()
     """What was chosen in opening it."""
+    formats: Mapping[str, Format] = field(default_factory=dict, compare=False)
+    """How a file's columns were written."""
+    doubts: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """A file's columns that have rival readings and are left as text, each with the error for using it."""
 
     @property
     def query(self) -> Sql:
@@ -46,6 +51,12 @@ class Table:
         unnamed = len(self.schema) == 1 or any(re.fullmatch(r"column\d+", column) for column in self.schema)
         hint = _MISREAD if unnamed and re.search(r"\.(csv|tsv|txt)", self.label, re.I) else ""
         raise Error(f'{self.label} has no column "{wanted}". {nearest(wanted, self.schema)}{hint}')
+
+    def refuse_doubts(self, used: Iterable[str]) -> None:
+        doubts = {column.lower(): doubt for column, doubt in self.doubts.items()}
+        for column in used if doubts else ():
+            if column.lower() in doubts:
+                raise Error(doubts[column.lower()])
 
     def find_all(self, wanted: Iterable[str] | None) -> list[str]:
         return list(dict.fromkeys(self.find(column) for column in wanted or ()))
