@@ -5,7 +5,7 @@ import pytest
 import dbmine
 from tests import zoo
 from tests.outputs.export.warehouses import WAREHOUSES
-from tests.servers import mariadb, postgres_url, spark  # noqa: F401
+from tests.servers import mariadb, mysql, postgres_url, spark  # noqa: F401
 
 # The training rows, and rows that training never saw: NaN, new categories and nothing at all.
 SCORED = """

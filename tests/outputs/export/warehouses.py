@@ -113,16 +113,21 @@ class MariaDB(Warehouse):
         "TIME": "TIME(6)",
     }
     holds_nan = False
+    storage = "Aria"
 
     def __init__(self, request):
-        address = request.getfixturevalue("mariadb")
+        address = request.getfixturevalue(type(self).__name__.lower())
         import pymysql
 
         self.connection = pymysql.connect(**address, autocommit=True)
-        self.run("SET default_storage_engine = Aria")
+        self.run(f"SET default_storage_engine = {self.storage}")
 
     def cell(self, value):
         return value.astimezone(dt.UTC) if getattr(value, "tzinfo", None) else super().cell(value)
+
+
+class MySQL(MariaDB):
+    storage = "MyISAM"
 
 
 class Spark(Warehouse):
@@ -181,7 +186,9 @@ class ClickHouse(Warehouse):
         return table.column_names, list(zip(*(column.to_pylist() for column in table.columns), strict=True))
 
 
-WAREHOUSES = {kind.dialect: kind for kind in (DuckDB, SQLite, Postgres, MariaDB, ClickHouse, Spark)}
+WAREHOUSES = {
+    kind.__name__.lower(): kind for kind in (DuckDB, SQLite, Postgres, MariaDB, MySQL, ClickHouse, Spark)
+}
 
 
 def same(found, expected):
