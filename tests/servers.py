@@ -52,7 +52,11 @@ def _start(server, initialise, options, **login):
         "GRANT ALL ON tests.* TO 'tests'@'127.0.0.1';\n"
     )
     own = [f"--port={port}", "--bind-address=127.0.0.1", "--skip-name-resolve", "--default-time-zone=+00:00"]
-    own += [f"--socket={folder / 'socket'}", f"--init-file={folder / 'start.sql'}", f"--log-error={folder / 'log.err'}"]
+    own += [
+        f"--socket={folder / 'socket'}",
+        f"--init-file={folder / 'start.sql'}",
+        f"--log-error={folder / 'log.err'}",
+    ]
     process = subprocess.Popen([server, *common, *own], stderr=subprocess.DEVNULL)
     atexit.register(process.wait)
     atexit.register(process.kill)

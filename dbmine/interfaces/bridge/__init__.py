@@ -18,7 +18,7 @@ from duckdb import DuckDBPyConnection
 
 from dbmine.declare import REQUIRED, Function
 from dbmine.engines.duck import DuckDBEngine
-from dbmine.engines.fragments import Sql, join, literal, name, sql
+from dbmine.engines.fragments import Sql, join, literal, name, sql, step
 from dbmine.engines.kernels import Kernels
 from dbmine.engines.leases import Leases
 from dbmine.errors import Error
@@ -114,6 +114,8 @@ class Bridge:
             sql("{field}: current_setting({key})", field=literal(f"_{key}"), key=literal(key))
             for key in _FOLLOWED
         ]
+        if function.kind in ("trainer", "action"):
+            fields.append(sql("'_in_view': {test}", test=step("bridge/in_view", "duckdb")))
         head = sql(
             "CREATE OR REPLACE TEMP MACRO {dm}({slots}) AS", dm=name(f"dm_{function.name}"), slots=slots
         )

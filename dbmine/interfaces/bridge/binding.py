@@ -80,6 +80,11 @@ class Binder:
         function = session.functions[given.pop("_function")]
         local = self._bridge.engine_for(given)
         with local.connection, session.calling(function, self._bridge.remote or local) as call, faults():
+            if given.pop("_in_view", False):
+                raise Error(
+                    "a view would do nothing now, and run this whenever it is read. "
+                    "Use CALL or CREATE TABLE, or in dbt, materialized='table'."
+                )
             yield call, function, {option: value for option, value in given.items() if value is not None}
 
     def _references(

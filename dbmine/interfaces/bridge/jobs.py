@@ -30,6 +30,7 @@ class Job:
         self._session = bridge.session
         self._function = self._session.functions[given.pop("_function")]
         self.local = bridge.engine_for(given)
+        given.pop("_in_view", None)
         self._given = {option: value for option, value in given.items() if value is not None}
         self._schemas, self._shape = schemas, shape
         self._engine = bridge.remote or self.local

@@ -20,6 +20,31 @@ _FETCH = " OFFSET {skipped} ROWS FETCH NEXT 1 ROWS ONLY)"
 _TSQL_TICKS = "DATEDIFF_BIG(MICROSECOND, CAST('1970-01-01' AS DATETIME2), {0})"
 _TRINO_TICKS = "round(to_unixtime({0}) * 1e6)"
 _TRINO_LOCAL = _TRINO_TICKS.format("with_timezone({0}, 'UTC')")
+_PG_RESHAPED_VIEW = """\
+DO ${tag}$ DECLARE grants text; statement text := ${tag}_view$
+{statement}
+${tag}_view$;
+BEGIN
+  EXECUTE statement;
+EXCEPTION WHEN invalid_table_definition THEN
+  -- The columns have changed, so the view is made anew and given its grants again.
+  SELECT string_agg(concat(
+    'GRANT ', privilege_type, ' ON ', oid::regclass,
+    ' TO ', CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,
+    CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END
+  ), '; ') INTO grants FROM pg_class, aclexplode(relacl) WHERE oid = CAST({text} AS regclass);
+  DROP VIEW {name};
+  EXECUTE statement;
+  EXECUTE coalesce(grants, '');
+END ${tag}$"""
+# MySQL lets no subquery in JSON_TABLE read the row, and MariaDB has no LATERAL. Each skips some of this.
+_MYSQL_SUBQUERIES = """\
+CROSS JOIN /*!80014 LATERAL */ /*M! JSON_TABLE */ ( /*!80014 SELECT */ JSON_ARRAY(
+{values}
+) /*!80014 AS _dm_cells */ /*M! , '$' COLUMNS (_dm_cells JSON PATH '$') */ ) AS _dm_found_{number}
+CROSS JOIN JSON_TABLE(_dm_found_{number}._dm_cells, '$' COLUMNS (
+{paths}
+)) AS {name}"""
 _PAIRED = Search(
     cell="_dm_c{0}", pick="LEAD({picked}, {skipped}) {window}", row_number="ROW_NUMBER() OVER ()"
 )
@@ -74,6 +99,7 @@ POSTGRES = Dialect(
     # OFFSET keeps the planner from copying a stage into every use of it.
     lateral="CROSS JOIN LATERAL (\n  SELECT\n{cells}{read}\n  OFFSET 0\n) AS {name}",
     read_once="\n  FROM (SELECT {0} OFFSET 0) AS _dm_read",
+    reshaped_view=_PG_RESHAPED_VIEW,
     max_columns=1664,
 )
 
@@ -124,9 +150,11 @@ MYSQL = Dialect(
     ),
     # MariaDB has no LATERAL, but JSON_TABLE may read the tables before it.
     lateral="CROSS JOIN JSON_TABLE(JSON_ARRAY(\n{values}\n), '$' COLUMNS (\n{paths}\n)) AS {name}",
+    lateral_subqueries=_MYSQL_SUBQUERIES,
     values=None,  # the two spell VALUES differently
     max_case_depth=20,
     max_columns=2500,
+    max_stored_name=64,
     max_stages=60,
     max_bytes=16 * 2**20,
 )
@@ -195,6 +223,7 @@ SNOWFLAKE = Dialect(
     "Snowflake",
     folds="upper",
     max_name=255,
+    default_schema=True,
     double="'{0}'::FLOAT",  # a bare number would first be rounded to a NUMBER
     special=specials("'{0}'::FLOAT", "inf"),
     moments=typed(
@@ -211,7 +240,10 @@ SNOWFLAKE = Dialect(
     search=replace(_PAIRED, row_number="ROW_NUMBER() OVER (ORDER BY NULL)"),
     without="EXCLUDE ({0})",
     replacing="REPLACE ({0})",
+    view="CREATE OR REPLACE VIEW {0} COPY GRANTS AS",
     max_rows=200_000,
+    max_view_depth=20,
+    max_view_bytes=95_000,
     roomy=(1_000_000, "Snowflake runs a statement of over 1 MB, but cannot retry it."),
 )
 
@@ -247,6 +279,7 @@ BIGQUERY = Dialect(
     max_columns=10_000,
     max_bytes=1_024_000,
     max_view_bytes=256_000,
+    max_view_depth=15,
 )
 
 REDSHIFT = replace(
@@ -275,10 +308,16 @@ REDSHIFT = replace(
     nan="unknown",
     search=_PAIRED,
     without="EXCLUDE ({0})",
+    without_alone=True,
     lateral=None,
     read_once=None,
     values=None,
     types_nulls=True,
+    # A query that reads no table runs on the leader node alone, which has other functions and types.
+    probing="SELECT _dm_rows.* FROM (\n{rows}\n) AS _dm_rows\n"
+    "CROSS JOIN (SELECT COUNT(*) AS n FROM (SELECT 1 AS one FROM {table} AS src LIMIT 1) AS _dm_first)"
+    " AS _dm_read",
+    reshaped_view=None,
     max_columns=1600,
     max_bytes=16_000_000,
 )
@@ -318,6 +357,7 @@ TSQL = Dialect(
     "tsql",
     "SQL Server",
     quotes="[]",
+    default_schema=True,
     max_name=128,
     string="N'{0}'",
     character="NCHAR({0})",
@@ -340,13 +380,18 @@ TSQL = Dialect(
     # Even a binary collation ignores trailing spaces, unless something follows them.
     exact_text="(CAST({0} AS NVARCHAR(MAX)) + N'.') COLLATE Latin1_General_100_BIN2",
     exact_key="{0} + N'.'",
+    # ISNULL gives the type of its first argument, so only a CHAR pads the empty text.
+    unpadded="CASE WHEN DATALENGTH(ISNULL(NULLIF({0}, {0}), '')) > 0 THEN RTRIM({0}) ELSE {0} END",
     search=Search(
         pick="(SELECT e{1} FROM " + _ENTRIES + _FETCH,
     ),
     lateral="CROSS APPLY (\n  SELECT\n{cells}\n) AS {name}",
     view="CREATE OR ALTER VIEW {0} AS",
+    terminator=";\nGO",  # a view must be the only statement of its batch
+    nests_with=False,
     max_view_parts=2,
-    max_case_depth=10,
+    max_view_depth=32,
+    max_case_depth=8,  # reading a category takes two more
     refuses_cases_past=10,
     max_terms=65_535,
     max_columns=4096,
@@ -373,8 +418,11 @@ ORACLE = Dialect(
         TIMESTAMPTZ="TIMESTAMP '{0} +00:00'",
     ),
     to_double="CAST({0} AS BINARY_DOUBLE)",
-    exact_text="UTL_RAW.CAST_TO_RAW({0})",
-    exact_key="UTL_RAW.CAST_TO_RAW({0})",
+    # An NVARCHAR2 holds other bytes than a VARCHAR2 of the same text.
+    exact_text="UTL_I18N.STRING_TO_RAW({0}, 'AL32UTF8')",
+    exact_key="UTL_I18N.STRING_TO_RAW({0}, 'AL32UTF8')",
+    # Only a CHAR is compared as if it were padded.
+    unpadded="CASE WHEN {0} = {0} || ' ' THEN RTRIM({0}) ELSE {0} END",
     is_nan="({0} = BINARY_DOUBLE_NAN)",
     search=Search(
         cell='"_dm_point".c{0}',
@@ -385,6 +433,7 @@ ORACLE = Dialect(
     values=None,
     types_nulls=True,
     no_table=" FROM dual",
+    nests_with=False,
     max_terms=65_535,
     max_columns=1000,
 )

@@ -73,7 +73,7 @@ def _points(spell: Spelling, search: Search, rows: NDArray[np.float64]) -> str:
         return search.array.format(",\n".join(search.array.format(", ".join(row)) for row in texts))
     names = [search.cell.format(at).rpartition(".")[2] for at in range(1, len(rows[0]) + 1)]
     table = literals.quote(spell.syntax, _TABLE)
-    spell.tables[table] = literals.inline_rows(spell.syntax, names, texts)
+    spell.tables[table] = names, texts
     return table
 
 

@@ -62,8 +62,10 @@ class Spelling:
     """Without a `source`, whole and decimal numbers may have become floats, and so hold NaN."""
     in_macro: bool = False
     readings: dict[str, Reading] = field(default_factory=dict)
-    tables: dict[str, str] = field(default_factory=dict)
-    """Queries that the plan reads by name."""
+    tables: dict[str, tuple[Sequence[str], Sequence[Sequence[str]]]] = field(default_factory=dict)
+    """Rows of constants that the plan reads by name, each after its columns' names."""
+    stored: dict[str, str] = field(default_factory=dict)
+    """The query for any of those that the statement does not carry itself."""
     pairing: Pairing | None = None
 
     @cached_property
@@ -215,7 +217,11 @@ class Spelling:
         """A choice by the column's value, in whichever type the source holds it."""
         reading = self._reading(column)
         subject, keyed = reading.category, self._keys(column, values, reading.type)
-        if self.syntax is not DUCKDB or not family(reading.type) == column.family == "text":
+        is_text = family(reading.type) == column.family == "text"
+        # Categories that end in spaces came with their padding, or from no CHAR.
+        if is_text and self.syntax.unpadded != "{0}" and not any(str(v).endswith(" ") for v in values):
+            subject = self.syntax.exact_text.format(self.syntax.unpadded.format(reading.column))
+        if self.syntax is not DUCKDB or not is_text:
             return choose(verbatim(subject), keyed)
         guesses = [
             (verbatim(test.format(reading.column)), choose(verbatim(reading.cast("TRY_CAST", type)), keys))

@@ -1,7 +1,7 @@
 """A plan's stages as one query or one expression. Whatever no output reads is left out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
@@ -38,6 +38,8 @@ class Selection:
     """The columns of the source, or None for all."""
     replaced: Mapping[str, Node] = field(default_factory=dict)
     where: Node | None = None
+    hidden: Sequence[str] = ()
+    """Working columns of the source, to leave out of "all"."""
 
 
 def query(spell: Spelling, plan: Plan, source: str, selection: Selection) -> Query:
@@ -98,7 +100,11 @@ class _Layout:
 
     def __init__(self, spell: Spelling, plan: Plan, source: str) -> None:
         self.dialect: Dialect = spell.syntax
-        self.plan, self.source, self.tables = plan, source, dict(spell.tables)
+        self.plan, self.source = plan, source
+        self.tables = {
+            name: spell.stored.get(name) or literals.inline_rows(spell.syntax, *rows)
+            for name, rows in spell.tables.items()
+        }
         self.writer = Writer(spell.syntax)
         self.inputs = [reading.column for reading in spell.readings.values()]
 
@@ -145,6 +151,14 @@ class _Layout:
 class _Chained(_Layout):
     """Each stage adds columns to the one before, and the last step leaves them out again."""
 
+    def query(self, selection: Selection) -> Query:
+        self.hidden = [*map(self.name, selection.hidden)]
+        scored = super().query(selection)
+        if not (self.dialect.without_alone and self.hidden and selection.kept is None):
+            return scored
+        without = (self.dialect.without or "").format(", ".join(self.hidden))
+        return replace(scored, body=f"SELECT * {without} FROM (\n{scored.body}\n) AS _dm_outputs")
+
     def star(self, replaced: dict[str, str]) -> str:
         stages = _needed(self.writer, self.plan, "    ")
         if replaced:
@@ -154,10 +168,10 @@ class _Chained(_Layout):
         for at, stage in enumerate(stages, 1):
             self.tables[f"_dm_stage_{at}"] = f"  SELECT\n    *,\n{self.cells(stage)}\n  FROM {self.source}"
             self.source = f"_dm_stage_{at}"
-        hidden = [self.name(name) for stage in stages for name in stage]
-        self.check_width(len(hidden))
+        self.hidden += [self.name(name) for stage in stages for name in stage]
+        self.check_width(len(self.hidden))
         clauses = [
-            (self.dialect.without, hidden),
+            (None if self.dialect.without_alone else self.dialect.without, self.hidden),
             (self.dialect.replacing, [*map(self.cell, replaced, replaced.values())]),
         ]
         return " ".join(
@@ -179,7 +193,10 @@ class _Joined(_Layout):
                 f"    {self.name(name)} {'BIGINT' if name in whole else 'DOUBLE'} PATH '$[{position}]'"
                 for position, name in enumerate(stage)
             ]
-            self.source += "\n" + (self.dialect.lateral or "").format(
+            searches = any(table in value for table in self.tables for value in stage.values())
+            lateral = (searches and self.dialect.lateral_subqueries) or self.dialect.lateral or ""
+            self.source += "\n" + lateral.format(
+                number=at,
                 name=self.name(f"_dm_stage_{at}"),
                 cells=self.cells(stage),
                 values=",\n".join(f"    {value}" for value in stage.values()),

@@ -81,6 +81,8 @@ class Dialect:
     """In bytes."""
     alias: str = "{0} AS {1}"
     """Of a table."""
+    default_schema: bool = False
+    """The middle of a table's name may be left out: shop..orders."""
 
     # Constants
     string: str = "'{0}'"
@@ -113,6 +115,8 @@ class Dialect:
     """Text that compares byte by byte, whatever the collation of its column, session or database."""
     exact_key: str = "{0}"
     """A constant to compare with that."""
+    unpadded: str = "{0}"
+    """Without the spaces that fill a CHAR, but with any that end a VARCHAR."""
     is_nan: str | None = None
     """None if no column can hold NaN."""
     nan: Literal["greatest", "unordered", "unknown"] = "greatest"
@@ -125,9 +129,15 @@ class Dialect:
     # Stages
     without: str | None = None
     """Follows `*` to leave columns out. With it, stages are common table expressions."""
+    without_alone: bool = False
+    """No other column may follow that."""
     replacing: str | None = None
     lateral: str | None = None
     """Otherwise each is joined to the source row. With neither, each output is a subquery over them."""
+    lateral_subqueries: str | None = None
+    """In place of that, for a stage that holds subqueries."""
+    nests_with: bool = True
+    """A subquery may start with WITH."""
     long_sum: str = "{0}"
     apart: str | None = None
     """Has a part of a long expression compiled by itself, where a whole one would be too much code."""
@@ -138,7 +148,14 @@ class Dialect:
     types_nulls: bool = False
     """A bare NULL among inline rows would be given a type that clashes with its column's."""
     no_table: str = ""
+    probing: str = "{rows}"
+    """A check's inline rows, beside the source `{table}` if constants alone would not be run as usual."""
+
+    # Statements
     view: str = "CREATE OR REPLACE VIEW {0} AS"
+    reshaped_view: str | None = None
+    """Around that `{statement}`, where it fails once the source's columns have changed."""
+    terminator: str = ";"
 
     # Limits
     max_case_depth: int = 40
@@ -154,6 +171,9 @@ class Dialect:
     max_view_columns: int | None = None
     max_view_parts: int = 4
     """Of its name."""
+    max_view_depth: int | None = None
+    max_stored_name: int | None = None
+    """Of a view or its column, in characters."""
     max_stages: int | None = None
     max_bytes: int | None = None
     max_view_bytes: int | None = None

@@ -10,7 +10,7 @@ DialectName: TypeAlias = Literal[
     "duckdb", "postgres", "sqlite", "mysql", "spark", "databricks", "clickhouse",
     "snowflake", "bigquery", "redshift", "trino", "tsql", "oracle",
 ]  # fmt: skip
-Form: TypeAlias = Literal["query", "expression", "view", "dbt", "check"]
+Form: TypeAlias = Literal["query", "expression", "view", "script", "dbt", "check", "dbt_check"]
 
 
 @text
@@ -35,7 +35,10 @@ def export(
         str | bool | int | float | None, Option("Select the rows that are given this class or cluster.")
     ] = None,
     where_leaf: Annotated[int | None, Option("Select the rows that reach this leaf.", low=1)] = None,
-    view: Annotated[str | None, Option("The view's name. By default, the source's and \"_scored\".")] = None,
+    view: Annotated[
+        str | None,
+        Option('The view, or the dbt model to check. By default, the source\'s name and "_scored".'),
+    ] = None,
     threshold: Threshold = None,
     target: Inferred = None,
 ) -> str:

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import duckdb
 
@@ -19,6 +20,7 @@ from dbmine.models.plans.spelling import Spelling
 from dbmine.models.plans.stages import Query, Selection
 from dbmine.models.scoring import scored
 from dbmine.outputs.export.header import finished, size_limit
+from dbmine.outputs.export.names import source_table
 from dbmine.outputs.export.probes import Probe, probe_type, probes
 from dbmine.outputs.export.queries import query
 from dbmine.outputs.export.request import Request
@@ -28,7 +30,7 @@ _PLAIN = re.compile(r"(?!actual_|expected_|probe$|_dm)[a-z_][a-z0-9_]{0,40}", re
 
 
 @dataclass(frozen=True)
-class _Cells:
+class Cells:
     """A column of the inline rows."""
 
     name: str
@@ -36,27 +38,54 @@ class _Cells:
     values: Sequence[Value | None]
 
 
+class Probed:
+    """A model's probe rows by column, and what `predict` gives for them."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        outputs = request.wanted()
+        rows = probes(request.model, outputs, nan=request.syntax.is_nan is not None)
+        self.count = len(rows)
+        self.inputs: dict[Column, Cells] = {
+            column: Cells(
+                _label(column.name, "column", at), probe_type(column), [row[column] for row in rows]
+            )
+            for at, column in enumerate(rows[0], 1)
+        }
+        self.answers = _answers(request.model, outputs, rows)
+
+    def inline(self, columns: Mapping[str, Cells], stride: int, table: str) -> str:
+        """A query for every so many rows, under exact names. It reads `table` if the engine needs one."""
+        dialect = self._request.syntax
+        texts = [
+            [_constant(dialect, value, cells.type) for value in cells.values[::stride]]
+            for cells in columns.values()
+        ]
+        names = [literals.quote(dialect, name) for name in columns]
+        return dialect.probing.format(
+            rows=literals.inline_rows(dialect, names, [*zip(*texts, strict=True)]), table=table
+        )
+
+    def thinned(self, write: Callable[[int], str], reserved: int = 0) -> tuple[str, str]:
+        """What `write` gives for the smallest stride that fits the engine's limit, and a note on it."""
+        text, stride = write(1), 1
+        if most := size_limit(self._request):
+            while (size := len(text.encode()) + reserved) > most * 0.99 and stride < self.count:
+                stride *= max(2, math.ceil(size / most))
+                text = write(stride)
+        left_out = f" (one in {stride}, for the limit on size)" if stride > 1 else ""
+        scores = f"It scores {plural(len(range(0, self.count, stride)), 'probe row')}{left_out}"
+        return text, f"{scores} and returns those that differ from dbmine, so none if all is well."
+
+
 def check(request: Request) -> str:
-    outputs, dialect = request.wanted(), request.syntax
-    rows = probes(request.model, outputs, nan=dialect.is_nan is not None)
-    inputs = {
-        column: _Cells(_label(column.name, "column", at), probe_type(column), [row[column] for row in rows])
-        for at, column in enumerate(rows[0], 1)
-    }
-    answers = _answers(request.model, outputs, rows)
-    text, stride = _query(request, inputs, answers, 1), 1
-    if most := size_limit(request):
-        while len(text.encode()) > most * 0.99 and stride < len(rows):
-            stride *= max(2, math.ceil(len(text.encode()) / most))
-            text = _query(request, inputs, answers, stride)
-    left_out = f" (one in {stride}, for the limit on size)" if stride > 1 else ""
-    scores = f"It scores {plural(len(rows[::stride]), 'probe row')}{left_out}"
-    return finished(
-        request, text, [f"{scores} and returns those that differ from dbmine, so none if all is well."]
-    )
+    probed = Probed(request)
+    text, note = probed.thinned(lambda stride: _query(request, probed, stride))
+    reads = "It reads one row of the source, so that it runs where your queries do."
+    return finished(request, text, [note, *([reads] if "{table}" in request.syntax.probing else [])])
 
 
-def _answers(model: Fitted, outputs: Sequence[str], rows: Sequence[Probe]) -> dict[str, _Cells]:
+def _answers(model: Fitted, outputs: Sequence[str], rows: Sequence[Probe]) -> dict[str, Cells]:
     """What `predict` gives."""
     schema = {column.name: probe_type(column) for column in rows[0]} | {"_dm_probe": "INTEGER"}
     table = Rows(schema, [[*row.values(), at] for at, row in enumerate(rows)])
@@ -71,46 +100,39 @@ def _answers(model: Fitted, outputs: Sequence[str], rows: Sequence[Probe]) -> di
             outputs, engine.schema(answers).values(), zip(*engine.fetch(answers), strict=True), strict=True
         )
     return {
-        output: _Cells(_label(output, "output", at), type, [None if v is None else plain(v) for v in values])
+        output: Cells(_label(output, "output", at), type, [_rounded(value, type) for value in values])
         for at, (output, type, values) in enumerate(found, 1)
     }
 
 
-def _query(request: Request, inputs: dict[Column, _Cells], answers: dict[str, _Cells], stride: int) -> str:
+def _query(request: Request, probed: Probed, stride: int) -> str:
     dialect = request.syntax
-    renamed = {column.name: literals.column_name(dialect, cells.name) for column, cells in inputs.items()}
+    named = partial(literals.column_name, dialect)
+    renamed = {column.name: named(cells.name) for column, cells in probed.inputs.items()}
     spell = Spelling(request.dialect, renamed=renamed, widened=True)
-    plan = request.plan(spell, list(answers))
-    expected = [replace(cells, name=f"expected_{cells.name}") for cells in answers.values()]
-    actual = {
-        literals.column_name(dialect, f"actual_{cells.name}"): plan.outputs[output]
-        for output, cells in answers.items()
-    }
-    numbers = _Cells("probe", "INTEGER", range(1, len(expected[0].values) + 1))
-    source = _inline(dialect, [numbers, *inputs.values(), *expected], stride)
-    scores = query(spell, plan, f"(\n{source}\n)", Selection(actual))
-    tests = "\n  OR ".join(_differs(dialect, cells) for cells in answers.values())
+    plan = request.plan(spell, list(probed.answers))
+    actual = {named(f"actual_{cells.name}"): plan.outputs[output] for output, cells in probed.answers.items()}
+    expected = {named(f"expected_{cells.name}"): cells for cells in probed.answers.values()}
+    numbers = Cells("probe", "INTEGER", range(1, probed.count + 1))
+    columns = {named(cells.name): cells for cells in (numbers, *probed.inputs.values())} | expected
+    table = source_table(request) if "{table}" in dialect.probing else ""
+    scores = query(spell, plan, f"(\n{probed.inline(columns, stride, table)}\n)", Selection(actual))
+    tests = "\n  OR ".join(
+        differs(dialect, name, *answer) for name, answer in zip(actual, expected.items(), strict=True)
+    )
     tables = {**scores.tables, "scored": scores.body}
     return Query(f"SELECT * FROM scored\nWHERE {tests}", tables).text
 
 
-def _inline(dialect: Dialect, columns: Sequence[_Cells], stride: int) -> str:
-    texts = [[_constant(dialect, value, cells) for value in cells.values[::stride]] for cells in columns]
-    return literals.inline_rows(
-        dialect, [_quoted(dialect, cells.name) for cells in columns], [*zip(*texts, strict=True)]
+def _constant(dialect: Dialect, value: Value | None, type: str) -> str:
+    return literals.constant(
+        dialect, float(value) if value is not None and family(type) == "float" else value, type
     )
 
 
-def _constant(dialect: Dialect, value: Value | None, cells: _Cells) -> str:
-    if family(cells.type) != "float":
-        return literals.constant(dialect, value, cells.type)
-    if value is not None and cells.name.startswith("expected_"):
-        value = f"{value:.13g}"  # the last digits may depend on the machine
-    return literals.constant(dialect, None if value is None else float(value), cells.type)
-
-
-def _differs(dialect: Dialect, answer: _Cells) -> str:
-    actual, expected = (_quoted(dialect, f"{side}_{answer.name}") for side in ("actual", "expected"))
+def differs(dialect: Dialect, actual: str, expected: str, answer: Cells) -> str:
+    """The condition that two columns, given by their names, hold different answers."""
+    actual, expected = literals.quote(dialect, actual), literals.quote(dialect, expected)
     if all(value is None for value in answer.values):
         return f"{actual} IS NOT NULL"
     same = _SAME_NUMBER if family(answer.type) == "float" else "{0} = {1}"
@@ -119,11 +141,14 @@ def _differs(dialect: Dialect, answer: _Cells) -> str:
     return f"CASE WHEN {agree} OR {actual} IS NULL AND {expected} IS NULL THEN 0 ELSE 1 END = 1"
 
 
+def _rounded(value: object, type: str) -> Value | None:
+    """A float's last digits may depend on the machine."""
+    if value is None:
+        return None
+    return f"{value:.13g}" if family(type) == "float" else plain(value)
+
+
 def _label(name: str, kind: str, number: int) -> str:
     """A name that every engine takes, and that means nothing to Jinja, since a check is also a dbt test."""
     plain_name = _PLAIN.fullmatch(name) and not re.fullmatch(rf"{kind}_\d+", name, re.I)
     return name if plain_name else f"{kind}_{number}"
-
-
-def _quoted(dialect: Dialect, name: str) -> str:
-    return literals.quote(dialect, literals.column_name(dialect, name))

@@ -1,26 +1,25 @@
-"""The forms of an export: a query, and the view, dbt model and expression that it can be instead."""
+"""The forms of an export: a query, and the view, script, dbt model and expression that it can be instead."""
 
-import re
 from dataclasses import replace
 
-from dbmine.engines import sources
 from dbmine.errors import Error
 from dbmine.models.plans import literals, stages
-from dbmine.models.plans.dialects import DUCKDB, Dialect
 from dbmine.models.plans.plan import Plan
 from dbmine.models.plans.spelling import Spelling
 from dbmine.models.plans.stages import Selection
 from dbmine.models.scoring import refuse_clashes, select
 from dbmine.outputs.export.check import check
+from dbmine.outputs.export.dbt import dbt_check
 from dbmine.outputs.export.header import finished
+from dbmine.outputs.export.names import dbt_reference, source_table, view_parts, without_jinja
 from dbmine.outputs.export.queries import query
 from dbmine.outputs.export.request import Request
+from dbmine.outputs.export.script import script
 from dbmine.outputs.export.selection import chosen_rows, deciding_outputs
+from dbmine.outputs.export.views import create_view, refuse_long_names
 
-_SOURCE = "source"
 _REFERENCE = "\0"
 """Stands for dbt's `ref` until the rest is escaped. No name or constant is written with it."""
-_NAME_PART = re.compile(r'"((?:[^"]|"")+)"|`([^`]+)`|\[([^]]+)]|([^."`\[]+)')
 
 
 def write(request: Request) -> str:
@@ -28,19 +27,24 @@ def write(request: Request) -> str:
         return check(request)
     spell, outputs = request.spelling(), request.wanted()
     plan = request.plan(spell, list(dict.fromkeys([*outputs, *deciding_outputs(request)])))
+    if request.form == "script":  # an output can be cut into pieces, and a list of rules cannot
+        plan = replace(plan, regions_exact=False)
     selection = replace(
         select(spell, request.model, plan, outputs, request.prefix), where=chosen_rows(request, spell, plan)
     )
     if request.form == "expression":
         return finished(request, _expression(spell, plan, selection), None)
     selection, notes = _with_kept_columns(request, spell, selection)
-    source = request.source or _SOURCE
-    if request.form == "dbt":
+    if request.form == "script":
+        return script(request, spell, plan, selection, notes)
+    if request.form in ("dbt", "dbt_check"):
         text = finished(request, query(spell, plan, _REFERENCE, selection).text, notes)
-        return re.sub(r"\{(?=[{%#])", "{{ '{' }}", text).replace(_REFERENCE, _dbt_reference(source))
-    text = query(spell, plan, _table(spell.syntax, source), selection).text
+        if request.form == "dbt_check":
+            return dbt_check(request, spell, selection, len(text.encode()))
+        return without_jinja(text).replace(_REFERENCE, f"{{{{ {dbt_reference(request.source_name)} }}}}")
+    text = query(spell, plan, source_table(request), selection).text
     if request.form == "view":
-        text = f"{spell.syntax.view.format(_view_name(request, source))}\n{text}"
+        text = create_view(spell.syntax, view_parts(request), text)
     return finished(request, text, notes)
 
 
@@ -64,57 +68,10 @@ def _with_kept_columns(
     if kept == [] and not selection.added:
         raise Error("keep is empty and there are no outputs, so the query would have no columns.")
     width = len(read if kept is None else kept) + len(selection.added)
-    if request.form == "view" and width > (most := spell.syntax.max_view_columns or width):
+    if request.makes_view and width > (most := spell.syntax.max_view_columns or width):
         reason = f"the view would have {width:,} columns or more, and the limit is {most:,}"
         raise literals.refusal(spell.syntax, reason, "Name fewer in keep or outputs")
+    if request.makes_view or request.form == "dbt":
+        way_out = "Leave that output out, or give a shorter prefix"
+        refuse_long_names(spell.syntax, [*selection.added, *(kept or ())], way_out)
     return replace(selection, kept=kept), notes
-
-
-def _table(dialect: Dialect, source: str) -> str:
-    """The source as it follows FROM. A query is the user's own SQL, in the dialect of the export."""
-    reference = sources.parse(source)
-    if reference.kind != "table" and dialect is DUCKDB:
-        return sources.duckdb_from(reference, every_line=True).text
-    if reference.kind == "query":
-        return f"(\n{reference.text}\n)"
-    if reference.kind == "file" and re.search(r"[/\\*]|\.(csv|tsv|parquet)(\.gz)?$", source):
-        raise Error(f"{dialect.title} cannot read the file {source}. Give the table's name there as source.")
-    return _qualified(dialect, _name_parts(dialect, source))
-
-
-def _view_name(request: Request, source: str) -> str:
-    dialect, most = request.syntax, request.syntax.max_view_parts
-    if request.view is not None:
-        if len(parts := _name_parts(dialect, request.view)) > most:
-            raise Error(
-                f"a view's name has at most {most} parts in {dialect.title}. Shorten {request.view!r}."
-            )
-        return _qualified(dialect, parts)
-    if sources.parse(source).kind != "table":
-        raise Error("the source is not a table, so the view needs a name. Give one as view.")
-    *schema, table = _name_parts(dialect, source)[-most:]
-    return _qualified(dialect, [*schema, table + literals.folded(dialect, "_scored")])
-
-
-def _name_parts(dialect: Dialect, name: str) -> list[str]:
-    """As the engine would read them: a quoted part exactly, and a plain one in the engine's own case."""
-    parts = list(_NAME_PART.finditer(name))
-    if ".".join(part[0] for part in parts) != name or not parts:
-        return [name]
-    return [
-        literals.folded(dialect, part[4]) if part[4] else part[2] or part[3] or part[1].replace('""', '"')
-        for part in parts
-    ]
-
-
-def _qualified(dialect: Dialect, parts: list[str]) -> str:
-    if dialect.name == "bigquery":  # `project.dataset.table` is one quoted path there
-        parts = ".".join(parts).split(".")
-    return ".".join(literals.quote(dialect, part) for part in parts)
-
-
-def _dbt_reference(source: str) -> str:
-    if not (found := re.fullmatch(r"([\w-]+)(?:\.([\w-]+))?", source)):
-        raise Error(f'source must name a dbt model or seed, or be "source_name.table", not {source!r}.')
-    call = f"source('{found[1]}', '{found[2]}')" if found[2] else f"ref('{found[1]}')"
-    return f"{{{{ {call} }}}}"

@@ -10,26 +10,36 @@ from dbmine.outputs.export.request import Request
 
 def finished(request: Request, text: str, notes: Sequence[str] | None) -> str:
     """The text under its header. Without `notes` it stays bare, to go inside another query."""
-    dialect, about = request.syntax, request.model.about
-    if notes is not None:
-        target = f" for {about.target.name}" if about.target else ""
-        lines = [
-            f"dbmine {about.algorithm} model{target}, trained on {plural(about.rows_used, 'row')}.",
-            f"Written for {dialect.title}.",
-            *notes,
-        ]
-        if dialect.roomy and len(text.encode()) > dialect.roomy[0]:
-            lines.append(dialect.roomy[1].format(10 ** len(str(len(text.encode()) * 4))))
-        text = "".join(f"-- {_harmless(line)}\n" for line in lines) + text
-    if len(text.encode()) > (most := size_limit(request) or len(text.encode())):
-        reason = f"it takes {len(text.encode()):,} bytes, and the limit is {most:,}"
-        raise literals.refusal(dialect, reason, "Ask for fewer outputs, or train a smaller model")
+    text = text if notes is None else header(request, text, notes) + text
+    refuse_size(request, text)
     return text
+
+
+def header(request: Request, statement: str, notes: Sequence[str]) -> str:
+    dialect, about, size = request.syntax, request.model.about, len(statement.encode())
+    target = f" for {about.target.name}" if about.target else ""
+    lines = [
+        f"dbmine {about.algorithm} model{target}, trained on {plural(about.rows_used, 'row')}.",
+        f"Written for {dialect.title}.",
+        *notes,
+    ]
+    if dialect.roomy and size > dialect.roomy[0]:
+        lines.append(dialect.roomy[1].format(10 ** len(str(size * 4))))
+    return "".join(f"-- {_harmless(line)}\n" for line in lines)
+
+
+def refuse_size(request: Request, statement: str) -> None:
+    size = len(statement.encode())
+    if size > (most := size_limit(request) or size):
+        way_out = "Ask for fewer outputs, or train a smaller model"
+        if request.form not in ("script", "check", "dbt_check"):
+            way_out = 'Use the form "script", which makes a view in several statements'
+        raise literals.refusal(request.syntax, f"it takes {size:,} bytes, and the limit is {most:,}", way_out)
 
 
 def size_limit(request: Request) -> int | None:
     dialect = request.syntax
-    return dialect.max_view_bytes if request.form == "view" and dialect.max_view_bytes else dialect.max_bytes
+    return dialect.max_view_bytes if request.makes_view and dialect.max_view_bytes else dialect.max_bytes
 
 
 def _harmless(line: str) -> str:

@@ -30,9 +30,9 @@ class Request:
     view: str | None
 
     def __post_init__(self) -> None:
-        if self.view is not None and self.form != "view":
-            raise Error('view names the view, so it needs the form "view".')
-        if self.selects and self.form == "check":
+        if self.view is not None and not self.makes_view and self.form != "dbt_check":
+            raise Error('view names the view, so it needs the form "view", "script" or "dbt_check".')
+        if self.selects and self.form in ("check", "dbt_check"):
             raise Error("a check covers the whole model. Leave out where_class and where_leaf.")
         if self.outputs == []:
             raise Error("outputs is empty. Name at least one, or leave the option out.")
@@ -42,6 +42,14 @@ class Request:
         return DIALECTS[self.dialect]
 
     @property
+    def source_name(self) -> str:
+        return self.source or "source"
+
+    @property
+    def makes_view(self) -> bool:
+        return self.form in ("view", "script")
+
+    @property
     def selects(self) -> bool:
         return self.where_class is not None or self.where_leaf is not None
 
@@ -49,6 +57,12 @@ class Request:
     def trained_columns(self) -> list[str]:
         about = self.model.about
         return list(dict.fromkeys([*(role.name for role in about.roles), *(c.name for c in about.inputs)]))
+
+    @property
+    def scored_columns(self) -> list[str]:
+        """Those of training that new rows can be expected to have."""
+        absent = {role.name for role in self.model.about.roles if role.role in ("target", "weight")}
+        return [column for column in self.trained_columns if column not in absent]
 
     def wanted(self) -> list[str]:
         """The outputs to give. A selection of rows has none unless they are asked for."""

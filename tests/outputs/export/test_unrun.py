@@ -5,6 +5,7 @@ import re
 import sys
 from dataclasses import replace
 
+import pyarrow as pa
 import pytest
 import sqlglot
 from hypothesis import example, given
@@ -174,8 +175,44 @@ def test_sql_server_gets_no_database_in_the_name_of_a_view(trained):
     text = trained("cart").export("tsql", "shop.dbo.t", "view")
     assert "VIEW [dbo].[t_scored] AS" in text
     assert "FROM [shop].[dbo].[t]" in text
+    assert "VIEW [t_scored] AS" in trained("cart").export("tsql", "shop..t", "view")
     with pytest.raises(dbmine.Error, match="at most 2 parts"):
         trained("cart").export("tsql", "t", "view", view="shop.dbo.v")
+
+
+def test_redshift_gets_exclude_after_the_whole_list_and_a_check_that_reads_a_table(home, trained):
+    text = trained("linear").export("redshift", "scored")
+    assert re.search(r"\nSELECT \* EXCLUDE \([^)]*\) FROM", text)
+    found = home.sql(on_duckdb(text, "redshift"))
+    assert_same_rows((found.columns, found.fetchall()), trained("linear").predict("scored"), ["prediction"])
+    check = trained("linear").export("redshift", "zoo", "check")
+    assert "zoo" in {found.name for found in parsed(check, "redshift").find_all(exp.Table)}
+    assert home.sql(on_duckdb(check, "redshift")).fetchall() == []
+
+
+def test_snowflake_keeps_a_views_grants_and_gets_none_over_95_kb(db, trained):
+    assert 'VIEW "T_SCORED" COPY GRANTS AS' in trained("cart").export("snowflake", "t", "view")
+    model = db.knn("SELECT i, sin(i) AS x FROM range(2000) AS r(i)", target="x", features="i")
+    assert len(model.export("snowflake")) > 95_000
+    with pytest.raises(dbmine.Error, match='limit is 95,000. Use the form "script"'):
+        model.export("snowflake", "t", "view")
+
+
+@pytest.mark.parametrize(
+    ("dialect", "read"),
+    [
+        # A comparison pads only if both sides are CHAR, and a CHAR joined to a literal is one.
+        ("oracle", """STRING_TO_RAW(CASE WHEN "X" = "X" || ' ' THEN RTRIM("X") ELSE "X" END, 'AL32UTF8')"""),
+        ("tsql", "CASE WHEN DATALENGTH(ISNULL(NULLIF([x], [x]), '')) > 0 THEN RTRIM([x]) ELSE [x] END"),
+    ],
+)
+def test_a_char_loses_its_padding_unless_training_kept_it(db, dialect, read):
+    def exported(*categories):
+        rows = pa.table({"x": categories, "y": [0, 1]})
+        return db.naive_bayes(rows, target="y", features=["x"]).export(dialect)
+
+    assert read in exported("gold", "tin")
+    assert "RTRIM" not in exported("gold", "tin ")
 
 
 def test_oracle_gets_lists_of_1000_at_most(db):

@@ -45,6 +45,7 @@ FUNCTIONS = {
     "redshift": {
         "Math_functions.html": "ABS EXP LN SQRT",
         "c_conditional_expressions.html": "COALESCE GREATEST LEAST NULLIF",
+        "r_COUNT.html": "COUNT",
         "r_CHR.html": "CHR",
         "r_COLLATE.html": "COLLATE",
         "r_DATEDIFF_function.html": "DATEDIFF",
@@ -60,14 +61,18 @@ FUNCTIONS = {
         "t-sql/functions/mathematical-functions-transact-sql": "ABS EXP LOG SQRT",
         "t-sql/functions/logical-functions-greatest-transact-sql": "GREATEST LEAST",
         "t-sql/functions/datediff-big-transact-sql": "DATEDIFF DATEDIFF_BIG",
+        "t-sql/functions/datalength-transact-sql": "DATALENGTH",
+        "t-sql/functions/isnull-transact-sql": "ISNULL",
+        "t-sql/functions/rtrim-transact-sql": "RTRIM",
+        "t-sql/language-elements/nullif-transact-sql": "NULLIF",
         "t-sql/functions/nchar-transact-sql": "NCHAR",
         "t-sql/functions/switchoffset-transact-sql": "SWITCHOFFSET",
         "t-sql/language-elements/coalesce-transact-sql": "COALESCE",
     },
     "oracle": {
         _ORACLE + "Single-Row-Functions.html": "ABS CHR COALESCE EXP GREATEST LEAST LN MOD NULLIF ROUND SQRT "
-        "SYS_EXTRACT_UTC TO_CHAR TO_NUMBER",
-        "cd/A91202_01/901_doc/appdev.901/a89852/utl_raw6.htm": "CAST_TO_RAW",
+        "RTRIM SYS_EXTRACT_UTC TO_CHAR TO_NUMBER",
+        "en/database/oracle/oracle-database/19/arpls/UTL_I18N.html": "STRING_TO_RAW",
     },
     "databricks": {
         _DATABRICKS + "sql-ref-functions-builtin-alpha": "ABS",
@@ -82,12 +87,15 @@ LIMITS = {
     "snowflake": {
         "max_name": ("sql-reference/identifiers-syntax", 255),
         "max_rows": ("sql-reference/constructs/values", 200_000),
+        "max_view_bytes": ("sql-reference/sql/create-view", 95_000),
+        "max_view_depth": ("sql-reference/sql/create-view", 20),
     },
     "bigquery": {
         "max_name": ("docs/schemas", 300),
         "max_columns": ("quotas", 10_000),
         "max_bytes": ("quotas", 2**20),
         "max_view_bytes": ("quotas", 256_000),
+        "max_view_depth": ("quotas", 15),
     },
     "redshift": {
         "max_name": ("r_names.html", 127),

@@ -54,6 +54,10 @@ class Warehouse:
         cursor.execute(statement)
         return cursor
 
+    def run_script(self, script):
+        for statement in script.split(";\n\n"):
+            self.run(statement)
+
     def rows(self, query):
         cursor = self.run(query)
         return [column[0] for column in cursor.description], list(cursor.fetchall())
