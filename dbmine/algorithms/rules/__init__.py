@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 MAX_RESULTS = 5_000_000
 
 Basket: TypeAlias = Annotated[Names | None, Option("The column, or columns, that identify a basket.")]
-Item: TypeAlias = Annotated[str | None, Option("The column of items. A list column needs no basket.")]
+Item: TypeAlias = Annotated[str | None, Option("The column of items. Lists or joined items need no basket.")]
+Separator: TypeAlias = Annotated[
+    str | None, Option("What joins the items in a cell. By default it is found.")
+]
 GroupBy: TypeAlias = Annotated[Names | None, Option("Treat each group's baskets on their own.")]
 Taxonomy: TypeAlias = Annotated[Any, Option("A source of item and parent, of any depth.", opens="source")]
 Side: TypeAlias = list[Any] | None
@@ -23,6 +26,7 @@ Side: TypeAlias = list[Any] | None
 class Mining(Selection, total=False):
     basket: Basket
     item: Item
+    separator: Separator
     min_support: Annotated[
         float | None,
         Option("Least share of baskets. With no min_count either, one is chosen.", above=0, high=1),
@@ -70,7 +74,8 @@ def _recommendation_columns(arguments: Mapping[str, Any]) -> dict[str, str]:
 def itemsets(call: Call, source: Source, **options: Unpack[Mining]) -> "pa.Table":
     """Find the sets of items that many baskets share.
 
-    With neither basket nor item, each row is a basket of its column values and of numeric intervals.
+    With neither basket nor item, each row is a basket: of the items that it lists or marks as true,
+    or else of its column values and numeric intervals.
     """
     from dbmine.algorithms.rules.mining import mine
     from dbmine.algorithms.rules.request import Request
@@ -104,7 +109,8 @@ def association_rules(
 ) -> "pa.Table":
     """Find rules such as "baskets with tea and scones also hold jam".
 
-    With neither basket nor item, each row is a basket of its column values and of numeric intervals.
+    With neither basket nor item, each row is a basket: of the items that it lists or marks as true,
+    or else of its column values and numeric intervals.
     """
     from dbmine.algorithms.rules.request import Request
     from dbmine.algorithms.rules.selection import Choice, find_rules
@@ -122,13 +128,14 @@ def recommend(
     source: Source,
     *,
     basket: Basket = None,
-    item: Annotated[str, Option("The column of items. A list column needs no basket.")],
+    item: Item = None,
+    separator: Separator = None,
     top_k: Annotated[int, Option("Most items for a basket.", low=1, high=10**9)] = 5,
     taxonomy: Taxonomy = None,
     group_by: GroupBy = None,
 ) -> "Sql":
     """Suggest for each basket the items that it lacks, by the most confident rules that it meets."""
-    from dbmine.algorithms.rules.baskets import Layout
     from dbmine.algorithms.rules.recommender import Recommender
 
-    return Recommender(rules, Layout.of(source, basket, item, group_by), taxonomy).query(call, top_k)
+    roles = {"basket": basket, "item": item, "group_by": group_by, "taxonomy": taxonomy}
+    return Recommender.of({"rules": rules, "source": source, **roles}).query(call, top_k, separator)

@@ -27,8 +27,6 @@ class Groups:
     """For each grouping column, each group's value as text."""
     span: int
     """The greatest basket number, on DuckDB."""
-    rows: int
-    """The source's rows that were read."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +58,8 @@ class Layout:
     groups: list[str]
     time: str | None = None
     """For sequences. Lines then have it too, as `moment`."""
+    trimmed: bool = False
+    """Whether the items were cut out of text, so that spaces around them and empty ones mean nothing."""
 
     @staticmethod
     def of(
@@ -70,7 +70,7 @@ class Layout:
             raise Error("basket needs item too: the column that says what each line holds.")
         keys = [key for key in source.find_all(basket) if key not in groups]
         layout = Layout(source, keys or source.find_all(basket), source.find(item), groups)
-        if not layout.keys and not layout.listed:
+        if not layout.keys and not layout.listed and family(source.schema[layout.item]) != "text":
             raise Error(
                 f'"{layout.item}" is not a list, so basket must name the column that ties lines together.'
             )
@@ -85,6 +85,8 @@ class Layout:
     @property
     def item_type(self) -> str:
         type = self.source.schema[self.item]
+        if not self.keys and not self.listed:
+            return "VARCHAR"  # its cells are yet to be split
         return element_type(type) if self.listed else type
 
     @property
@@ -130,7 +132,9 @@ class Layout:
         """A line for each item of the rows, beside the given columns."""
         keys = [*keys, *self.carried]
         if self.listed:
-            return list_lines(rows, keys, name("item"), as_item(engine, "element", self.item_type, as_type))
+            item = as_item(engine, "element", self.item_type, as_type)
+            item = sql("nullif(trim({x}), '')", x=item) if self.trimmed else item
+            return list_lines(rows, keys, name("item"), item)
         item = as_item(engine, "item", self.item_type, as_type)
         return sql("(SELECT {keys}, {item} AS item FROM {rows} AS source)", keys=keys, item=item, rows=rows)
 
@@ -176,7 +180,7 @@ def read_baskets(call: Call, layout: Layout, item_type: str) -> Baskets:
     if not layout.keys:
         baskets = number_baskets(engine, rows.sql, groups)
         lines = layout.lines(engine, baskets, [name("basket"), name("grp")], item_type)
-        return Baskets(baskets, read_groups(engine, baskets, groups, rows.usable), lines, lines)
+        return Baskets(baskets, read_groups(engine, baskets, groups), lines, lines)
     if rows.key_range and (own := _by_own_keys(engine, layout, rows, item_type)):
         return own
     keys = [*layout.key_names, *groups]
@@ -192,7 +196,7 @@ def read_baskets(call: Call, layout: Layout, item_type: str) -> Baskets:
         same_basket=same_keys(engine, layout.key_names, groups),
     )
     loose = subquery(lines) if groups else sql("(SELECT 0 AS grp, item FROM {lines} AS lines)", lines=keyed)
-    return Baskets(baskets, read_groups(engine, baskets, groups, rows.usable), subquery(lines), loose)
+    return Baskets(baskets, read_groups(engine, baskets, groups), subquery(lines), loose)
 
 
 def _by_own_keys(engine: Engine, layout: Layout, rows: Rows, item_type: str) -> Baskets | None:
@@ -208,7 +212,7 @@ def _by_own_keys(engine: Engine, layout: Layout, rows: Rows, item_type: str) -> 
     source = sql(query, rows=rows.sql, low=low)
     lines = layout.lines(engine, source, [name("basket"), name("grp")], item_type)
     table = sql("(SELECT DISTINCT k0, basket, grp FROM {rows} AS source)", rows=source)
-    return Baskets(table, Groups(np.array([baskets]), [], span, rows.usable), lines, lines)
+    return Baskets(table, Groups(np.array([baskets]), [], span), lines, lines)
 
 
 def same_keys(engine: Engine, keys: list[Sql], groups: list[Sql]) -> Sql:
@@ -226,7 +230,7 @@ def number_baskets(engine: Engine, baskets: Sql, groups: list[Sql], keys: Sequen
     return engine.materialise(sql(query, baskets=baskets, number=number, group=group))
 
 
-def read_groups(engine: Engine, baskets: Sql, groups: list[Sql], rows: int) -> Groups:
+def read_groups(engine: Engine, baskets: Sql, groups: list[Sql]) -> Groups:
     query = sql(
         "SELECT {columns} FROM {baskets} AS baskets GROUP BY {keys} ORDER BY grp LIMIT {most}",
         columns=[sql("count(*)"), *(cast(group, "VARCHAR") for group in groups)],
@@ -237,4 +241,4 @@ def read_groups(engine: Engine, baskets: Sql, groups: list[Sql], rows: int) -> G
     sizes, *values = zip(*engine.fetch(query), strict=True)
     if len(sizes) > MAX_GROUPS:
         raise Error(f"group_by makes more than {MAX_GROUPS:,} groups, the limit. Group by coarser columns.")
-    return Groups(np.array(sizes, dtype=np.int64), [list(column) for column in values], sum(sizes), rows)
+    return Groups(np.array(sizes, dtype=np.int64), [list(column) for column in values], sum(sizes))

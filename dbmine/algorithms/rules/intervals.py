@@ -1,6 +1,6 @@
 """The rows of an ordinary table as baskets of values and intervals (Srikant and Agrawal 1996)."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from dbmine.algorithms.rules.baskets import Baskets, number_baskets, read_groups
 from dbmine.algorithms.rules.lattice import Hierarchy
+from dbmine.algorithms.rules.layouts import bought
 from dbmine.backends.arrays import Ints, Lists
 from dbmine.columns.features import Feature
 from dbmine.columns.roles import cleaned
@@ -51,6 +52,19 @@ class Condition:
         return cast(literal(value), self.column.type) if typed else literal(value)
 
 
+@dataclass(frozen=True)
+class Product(Condition):
+    """A yes-or-no column, which is an item where it says yes."""
+
+    @property
+    def text(self) -> str:
+        return self.column.name
+
+    @property
+    def predicate(self) -> str:
+        return bought(name(self.column.name), self.column.type).text
+
+
 class _Base(NamedTuple):
     low: float
     high: float
@@ -67,15 +81,16 @@ class Conditions:
         columns = [*groups, *(feature.value for feature in training.features)]
         rows = sql("(SELECT {columns} FROM {rows} AS source)", columns=columns, rows=training.rows)
         self._rows = number_baskets(self._engine, rows, groups)
-        self.groups = read_groups(self._engine, self._rows, groups, training.count)
+        self.groups = read_groups(self._engine, self._rows, groups)
         self._all: list[Condition] = []
         self._bases = 0
 
-    def baskets(self, min_count: int) -> Baskets:
+    def baskets(self, min_count: int, products: Collection[str]) -> Baskets:
         """Find the items that reach the count, and give the lines of their base items."""
-        features = self._training.features
+        features = [feature for feature in self._training.features if feature.name not in products]
         lines = [self._interval_lines(feature, min_count) for feature in features if not feature.categorical]
         lines += self._category_lines([feature for feature in features if feature.categorical], min_count)
+        lines += self._product_lines([each for each in self._training.features if each.name in products])
         self._all.sort(key=lambda condition: condition.text)
         every = subquery(balanced("UNION ALL", lines))
         return Baskets(self._rows, self.groups, every, every)
@@ -88,6 +103,15 @@ class Conditions:
 
     def named(self, spellings: list[str]) -> list[Condition]:
         return [self._all[int(spelling)] for spelling in spellings]
+
+    def _product_lines(self, features: list[Feature]) -> list[Sql]:
+        items = []
+        for feature in features:
+            self._all.append(Product(feature.column, True, True, bases := self._new_bases(1)))
+            test = bought(feature.value, feature.column.type)
+            items.append(sql("CASE WHEN {bought} THEN {item} END", bought=test, item=bases.start))
+        lines = "SELECT basket, grp, unnest([{items}]) AS item FROM {rows} AS source"
+        return [sql(lines, items=items, rows=self._rows)] if items else []
 
     def _category_lines(self, features: list[Feature], min_count: int) -> list[Sql]:
         start, places = len(self._all), []

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dbmine.algorithms.rules.apriori import Apriori
-from dbmine.algorithms.rules.baskets import Baskets, read_baskets
+from dbmine.algorithms.rules.baskets import Baskets, Layout, read_baskets
 from dbmine.algorithms.rules.coding import Codes, code_items, support_counter
 from dbmine.algorithms.rules.condense import Itemsets, read_itemsets
 from dbmine.algorithms.rules.extent import Nouns, advice, tighten
 from dbmine.algorithms.rules.intervals import Condition, Conditions, nesting
 from dbmine.algorithms.rules.lattice import Lattice
+from dbmine.algorithms.rules.layouts import Products, product_columns, split_cells, whole_rows
 from dbmine.algorithms.rules.request import Request
 from dbmine.algorithms.rules.taxonomy import Taxonomy
 from dbmine.algorithms.rules.thresholds import Limit, Quota, Threshold
@@ -50,7 +51,7 @@ class Mined:
 
 def mine(call: Call, request: Request, *, for_rules: bool = False) -> Mined:
     """Find the itemsets asked for. Rules need the count of every subset, so nothing is folded for them."""
-    prepared = (_prepare_table if request.on_table else _prepare_baskets)(call, request)
+    prepared = _prepare(call, request)
     counter = support_counter(call, prepared.baskets, prepared.codes, few_items=bool(prepared.conditions))
     sizes = prepared.baskets.groups.baskets
     limit, condensed = itemset_limit(request, for_rules), request.kind != "all"
@@ -78,10 +79,23 @@ def itemset_limit(request: Request, for_rules: bool = False) -> Limit:
     return Limit(request.max_results if exact else request.most_searched, "frequent itemsets", ways)
 
 
-def _prepare_baskets(call: Call, request: Request) -> Prepared:
+def _prepare(call: Call, request: Request) -> Prepared:
+    if not request.on_table:
+        return _prepare_baskets(call, request, split_cells(call, request.layout, request.separator))
+    source, unused = request.source, [*request.groups, *request.source.find_all(request.exclude)]
+    columns = source.find_all(request.features) or [c for c in source.schema if c not in unused]
+    needed = [*columns, *unused, *source.find_all(request.categorical)]
+    source = call.engine.pin(source, needed if request.features else None)
+    products = product_columns(call, source, columns, source.find_all(request.categorical))
+    if not products and not request.names_columns and (layout := whole_rows(call, source, request.groups)):
+        return _prepare_baskets(call, request, layout)
+    return _prepare_table(call, replace(request, source=source), products or Products([], []))
+
+
+def _prepare_baskets(call: Call, request: Request, layout: Layout) -> Prepared:
     engine, type = call.engine, request.item_type
     taxonomy = None if request.taxonomy is None else Taxonomy.read(engine, request.taxonomy, type)
-    baskets = read_baskets(call, request.layout, type)
+    baskets = read_baskets(call, layout, type)
     floors, limit = request.floors(baskets.groups.baskets), request.item_limit
     if taxonomy is None:
         return Prepared(baskets, code_items(engine, baskets, floors, limit))
@@ -90,8 +104,9 @@ def _prepare_baskets(call: Call, request: Request) -> Prepared:
     return Prepared(baskets, replace(codes, items=items))
 
 
-def _prepare_table(call: Call, request: Request) -> Prepared:
-    options = {"features": request.features, "exclude": request.exclude, "categorical": request.categorical}
+def _prepare_table(call: Call, request: Request, products: Products) -> Prepared:
+    exclude = request.exclude if request.features else [*(request.exclude or ()), *products.keys]
+    options = {"features": request.features, "exclude": exclude, "categorical": request.categorical}
     training = prepare(call, request.source, options, {f"g{at}": g for at, g in enumerate(request.groups)})
     if not training.features:
         raise Error(
@@ -99,7 +114,7 @@ def _prepare_table(call: Call, request: Request) -> Prepared:
         )
     table = Conditions(training, request.bins, request.max_support)
     floors = request.floors(table.groups.baskets)
-    baskets = table.baskets(int(floors.min()))
+    baskets = table.baskets(int(floors.min()), set(products.columns))
     codes = code_items(call.engine, baskets, floors, request.item_limit, lambda _: table.members())
     conditions = table.named(codes.spellings)
     items = replace(codes.items, hierarchy=nesting(conditions))

@@ -1,7 +1,7 @@
 """Apply rules to baskets, wholly inside the engine."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dbmine.algorithms.rules.baskets import (
@@ -15,6 +15,7 @@ from dbmine.algorithms.rules.baskets import (
     read_baskets,
     same_keys,
 )
+from dbmine.algorithms.rules.layouts import lone_list, product_columns, split_cells, whole_rows
 from dbmine.algorithms.rules.taxonomy import Taxonomy, common_type, mined_type
 from dbmine.call import Call
 from dbmine.engines.base import Engine
@@ -33,12 +34,18 @@ class Recommender:
 
     @staticmethod
     def of(arguments: Mapping[str, Any]) -> "Recommender":
-        layout = Layout.of(*(arguments[option] for option in ("source", "basket", "item", "group_by")))
+        source, basket, item = arguments["source"], arguments["basket"], arguments["item"]
+        groups = source.find_all(arguments["group_by"])
+        if item := item or lone_list(source, groups):
+            layout = Layout.of(source, basket, item, groups)
+        else:  # which columns hold the items, as text, is found once the rows can be read
+            layout = Layout(source, source.find_all(basket), "", groups)
         return Recommender(arguments["rules"], layout, arguments["taxonomy"])
 
     @property
     def item_type(self) -> str:
-        return common_type({mined_type(self.layout.item_type, self.taxonomy), *map(self._side_type, _SIDES)})
+        own = self.layout.item_type if self.layout.item else "VARCHAR"
+        return common_type({mined_type(own, self.taxonomy), *map(self._side_type, _SIDES)})
 
     @property
     def columns(self) -> Schema:
@@ -57,8 +64,8 @@ class Recommender:
         }
         return after_groups(layout.source, [*layout.groups, *self._parts], own)
 
-    def query(self, call: Call, top_k: int) -> Sql:
-        engine, layout = call.engine, self.layout
+    def query(self, call: Call, top_k: int, separator: str | None) -> Sql:
+        engine, layout = call.engine, self._found_layout(call, separator)
         baskets = read_baskets(call, layout, self.item_type)
         lines, rules = self._lines(call, baskets), self._ranked_rules(engine, baskets)
         bought = subquery(engine.step("rules/item_lines", lines=lines))
@@ -76,6 +83,18 @@ class Recommender:
             order=[*groups, *keys],
             top_k=top_k,
         )
+
+    def _found_layout(self, call: Call, separator: str | None) -> Layout:
+        if (layout := self.layout).item:
+            return split_cells(call, layout, separator)
+        source, keys, groups = call.engine.pin(layout.source), layout.keys, layout.groups
+        if products := product_columns(
+            call, source, [c for c in source.schema if c not in keys + groups], []
+        ):
+            return products.layout(source, keys, groups)
+        if found := whole_rows(call, source, [*keys, *groups]):
+            return replace(found, keys=keys, groups=groups)
+        raise Error(f"item must name the column of items in {source.label}.")
 
     @property
     def _parts(self) -> list[str]:

@@ -7,9 +7,12 @@ from typing import Any
 from dbmine.algorithms.rules.baskets import Layout, after_groups
 from dbmine.algorithms.rules.derive import MEASURES
 from dbmine.algorithms.rules.extent import Extent
+from dbmine.algorithms.rules.layouts import lone_list
 from dbmine.algorithms.rules.taxonomy import mined_type
 from dbmine.engines.tables import Schema, Table
 from dbmine.errors import Error
+
+_OF_TABLES = ("features", "exclude", "categorical")
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class Request(Extent):
     source: Table
     basket: Sequence[str] | None
     item: str | None
+    separator: str | None
     group_by: Sequence[str] | None
     taxonomy: Table | None
     features: Sequence[str] | None
@@ -27,11 +31,19 @@ class Request(Extent):
 
     @staticmethod
     def of(arguments: Mapping[str, Any]) -> "Request":
-        return Request(**{field.name: arguments[field.name] for field in fields(Request)})
+        given = {field.name: arguments[field.name] for field in fields(Request)}
+        if given["item"] is None and not any(given[option] for option in _OF_TABLES):
+            source = given["source"]
+            given["item"] = lone_list(source, source.find_all(given["group_by"]))
+        return Request(**given)
 
     @property
     def on_table(self) -> bool:
         return not self.basket and self.item is None
+
+    @property
+    def names_columns(self) -> bool:
+        return any(getattr(self, option) for option in _OF_TABLES)
 
     @property
     def groups(self) -> list[str]:
@@ -49,7 +61,9 @@ class Request(Extent):
         super().__post_init__()
         if self.on_table and self.taxonomy is not None:
             raise Error("a taxonomy needs baskets of items. Give basket and item too.")
-        for option in ("features", "exclude", "categorical"):
+        if self.on_table and self.separator is not None:
+            raise Error("separator needs item too: the column whose cells it splits.")
+        for option in _OF_TABLES:
             if not self.on_table and getattr(self, option):
                 raise Error(
                     f"{option} is for mining the columns of a table. Leave it out, or else basket and item."

@@ -92,4 +92,6 @@ def _table(
         columns |= {
             name: pc.binary_join(_lists(side, predicates), conjunction) for name, side in sides.items()
         }
+    elif request.on_table:  # its rows turned out to hold joined or padded items
+        columns |= dict.fromkeys(sides, pa.nulls(len(group), pa.string()))
     return pa.table(columns)

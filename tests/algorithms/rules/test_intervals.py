@@ -88,4 +88,4 @@ def test_columns_with_nothing_to_mine(db):
         (("y = 1",), 1)
     ]
     with pytest.raises(dbmine.Error, match="no column to mine"):
-        db.itemsets("SELECT [1] AS x")
+        db.itemsets("SELECT {'a': 1} AS x")
