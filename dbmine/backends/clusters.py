@@ -51,6 +51,8 @@ class ClusterRows:
 
     table: Sql
     """It can follow FROM, with numbers `v0`..., codes `c0`..., a weight `w` and a count of copies `n`."""
+    weighted: bool
+    """False if every `w` is 1."""
     origins: Floats
     factors: Floats
     """Each (n_numbers,). A scaled number is `(value - origin) * factor`."""

@@ -10,7 +10,7 @@ from dbmine.algorithms.clusters.lloyd import TooFewRows
 from dbmine.algorithms.clusters.model import Trial
 from dbmine.algorithms.clusters.search import Runs, StartSearch
 from dbmine.backends.clusters import Centroids
-from dbmine.backends.memory.clusters import Points
+from dbmine.backends.memory.clusters import Points, first_true
 from dbmine.call import Call
 
 AUTO = range(2, 31)
@@ -41,7 +41,7 @@ class Silhouette:
         self.distances = np.sqrt(distances, out=distances) if len(points.values) else distances
 
     def of(self, centroids: Centroids) -> float | None:
-        cluster = self.points.assign(centroids)[0]
+        cluster = first_true(self.points.nearest(centroids)[0])
         members = (cluster[:, None] == np.unique(cluster)) * self.points.weight[:, None]
         if members.shape[1] < 2:
             return None

@@ -88,7 +88,7 @@ def has_converged(sums: ClusterSums, old: Centroids, new: Centroids, tolerance: 
 
 def relocate_empty(points: Points, centroids: Centroids, empty: NDArray[np.bool_]) -> Centroids:
     """Move the centroid of each empty cluster to the row that is worst served, which lowers the cost."""
-    centroids, (_, least, _) = centroids.copy(), points.assign(centroids[~empty], exact=True)
+    centroids, (_, least) = centroids.copy(), points.nearest(centroids[~empty], exact=True)
     for at in np.flatnonzero(empty):
         row = np.argmax(least * TIE >= least.max(), keepdims=True)
         if not least[row] > 0:

@@ -47,7 +47,7 @@ def _fetch(space: Space, size: int) -> tuple[Space, dict[str, Any], bool]:
         apart = len(np.unique(found["draw"])) > 0.8 * np.sum(found["n"])
         if apart and abs(np.sum(found["w"]) / space.weight - 1) < min(0.1, 0.01 + 5 / size**0.5):
             return space, found, False
-    space = replace(space, table=engine.materialise(_merged(space, space.table)))
+    space = replace(space, table=engine.materialise(_merged(space, space.table)), weighted=True)
     (count,) = engine.one(sql("SELECT count(*) FROM {rows} AS merged", rows=space.table))
     rows = space.table if count <= size else _drawn(space, count, size, every)
     return space, engine.arrays(sql("SELECT * FROM {rows} AS merged", rows=rows)), count <= size

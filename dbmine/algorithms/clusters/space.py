@@ -64,10 +64,9 @@ class Space(ClusterRows):
         """With the rows in a scratch table, if coding them again for each pass would cost more."""
         if all(category.steps for category in self.categories):
             return self
-        weighted = self.training.weighted
-        kept = [*self.columns, name("w")] if weighted else self.columns
+        kept = [*self.columns, name("w")] if self.weighted else self.columns
         table = self.training.engine.materialise(sql("SELECT {x} FROM {t} AS coded", x=kept, t=self.table))
-        constant = sql("1 AS n" if weighted else "1e0 AS w, 1 AS n")
+        constant = sql("1 AS n" if self.weighted else "1e0 AS w, 1 AS n")
         return replace(self, table=sql("(SELECT coded.*, {x} FROM {t} AS coded)", x=constant, t=table))
 
 
@@ -99,6 +98,7 @@ def measure(training: Training, weights: Mapping[str, float], options: Mapping[s
     carried = [*(alias(f.number, f"v{at}") for at, f in enumerate(numeric)), sql("w, 1 AS n")]
     return Space(
         table=subquery(encode(engine, training.rows, coded, carried)),
+        weighted=training.weighted,
         origins=np.array([number.mean for number in numbers]),
         factors=np.array([number.factor for number in numbers]),
         gaps=[at for at, feature in enumerate(numeric) if feature.present < training.count],

@@ -8,11 +8,12 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from operator import add
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dbmine.backends.clusters import (
     TIE,
@@ -125,41 +126,41 @@ class Points:
             parts[0] += part
         return parts[0].reshape(*centroids.shape, -1)
 
-    def assign(self, centroids: Centroids, exact: bool = False) -> tuple[Ints, Floats, int]:
-        """Each row's first nearest centroid and its distance, both (..., n_rows), and the number of ties."""
-        distances, k = self.distances(centroids, exact or centroids.crowded), centroids.shape[-1]
+    def nearest(self, centroids: Centroids, exact: bool = False) -> tuple[NDArray[np.bool_], Floats]:
+        """Whether no other centroid is nearer, (..., k, n_rows), and the least distance, (..., n_rows)."""
+        distances = self.distances(centroids, exact or centroids.crowded)
         least = np.maximum(distances.min(axis=-2), 0)
-        nearest = distances <= least[..., None, :] * TIE
-        countdown = np.arange(k, 0, -1, dtype=np.min_scalar_type(k))[:, None]
-        first = k - (nearest.view(np.uint8) * countdown).max(axis=-2)  # far quicker than argmax on this axis
-        return first, least, int(np.count_nonzero(nearest)) - least.size
+        return distances <= least[..., None, :] * TIE, least
 
     def sums(self, centroids: Centroids, copies: Floats | None = None, exact: bool = False) -> ClusterSums:
         """`copies` says how many rows each point stands for, if that is not its weight."""
-        cluster, distance, ties = self.assign(centroids, exact)
+        nearest, distance = self.nearest(centroids, exact)
+        ties = np.count_nonzero(nearest) - distance.size
         *starts, k = shape = centroids.shape
-        cell = cluster + k * np.arange(math.prod(starts)).reshape(*starts, 1)
-        weight = None if self._unweighted else np.tile(self.weight, math.prod(starts))
+        cluster = cache(lambda: first_true(nearest) + k * np.arange(math.prod(starts)).reshape(*starts, 1))
 
-        def add_up(amounts: Floats | None, keys: Ints = cell, size: int = 1) -> Floats:
-            found = np.bincount(keys.ravel(), amounts, math.prod(shape) * size)
+        def add_up(amounts: Floats | None, code: Ints | None = None, size: int = 1) -> Floats:
+            keys = cluster() if code is None else cluster() * size + code
+            weights = None if amounts is None else np.broadcast_to(amounts, keys.shape).ravel()
+            found = np.bincount(keys.ravel(), weights, math.prod(shape) * size)
             return found.astype(np.float64, copy=False).reshape(*shape, size)
 
+        weight = None if self._unweighted else self.weight
         if k > _FEW_CLUSTERS or not len(self.values):
-            weighted = (np.tile(term * self.weight, math.prod(starts)) for term in self.terms[:-1])
-            totals = np.concatenate([*map(add_up, weighted)], axis=-1)
-        else:
-            members = (cluster[..., None, :] == np.arange(k, dtype=np.uint8)[:, None]).astype(np.float64)
+            cost = add_up(distance * self.weight)
+            totals = np.concatenate([add_up(term * self.weight) for term in self.terms[:-1]], axis=-1)
+        else:  # as a product with the matrix of memberships
+            nearest = first_true(nearest)[..., None, :] == np.arange(k, dtype="u1")[:, None] if ties else nearest
+            members = nearest.astype(np.float64)
             if weight is not None:
-                members *= self.weight
+                members *= weight
+            cost = members @ distance[..., None]
             totals = (members.reshape(-1, len(self)) @ self.terms[:-1].T).reshape(*shape, -1)
-        counts = [
-            add_up(weight, cell * n + c, n) for c, n in zip(self.codes, self.matching.sizes, strict=True)
-        ]
+        counts = [add_up(weight, *column) for column in zip(self.codes, self.matching.sizes, strict=True)]
         return ClusterSums(
             rows=totals[..., -1] if copies is None else add_up(copies)[..., 0],
             weight=totals[..., -1],
-            cost=add_up((distance * self.weight).ravel())[..., 0],
+            cost=cost[..., 0],
             tied=np.full(shape, float(ties)),
             sums=totals[..., : len(self.values)],
             present=totals[..., self.presence],
@@ -197,3 +198,11 @@ class Points:
             different, back = np.unique(mode, return_inverse=True)
             costs += ((half[different, None] + half[code]) * (different[:, None] != code))[back]
         return costs
+
+
+def first_true(nearest: NDArray[np.bool_]) -> Ints:
+    """From (..., k, n_rows) to each row's cluster, several times as fast as argmax along that axis."""
+    k = nearest.shape[-2]
+    countdown = np.arange(k, 0, -1, dtype=np.min_scalar_type(k))[:, None]
+    first: Ints = k - (nearest.view(np.uint8) * countdown).max(axis=-2)
+    return first

@@ -1,6 +1,7 @@
 """Cluster sums by GROUP BY: one statement for the means, and one for the modes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +18,7 @@ class SqlClusterPass(ClusterPass):
 
     def sums(self, centroids: Centroids) -> ClusterSums:
         rows, (k,), assigned = self.rows, centroids.shape, self._assigned(centroids)
-        sums = [sql("sum(w * {x})", x=x) for x in rows.values]
+        sums = [sql("sum(w * {x})" if rows.weighted else "sum({x})", x=x) for x in rows.values]
         present = [sql("sum(CASE WHEN {x} IS NOT NULL THEN w END)", x=rows.values[at]) for at in rows.gaps]
         named = [sql(", {sum}", sum=alias(x, f"sum{at}")) for at, x in enumerate([*sums, *present])]
         found = np.zeros((k, 4 + len(named)))
@@ -48,7 +49,7 @@ class SqlClusterPass(ClusterPass):
             sql("({x} - {origin}) * {factor} AS {x}", x=x, origin=origin, factor=factor)
             for x, origin, factor in zip(rows.values, rows.origins, rows.factors, strict=True)
         ]
-        listed = [rows.values[at] for at in self._listed]
+        listed = [name(f"v{at}") for at in self._listed]
         shared = [sql("[{numbers}] AS point", numbers=listed)] if listed else []
         shared += [alias(self._half(at), f"h{at}") for at, h in enumerate(rows.matching.halves) if np.ptp(h)]
         names = [name(f"d{at}") for at in range(k)]
@@ -68,7 +69,7 @@ class SqlClusterPass(ClusterPass):
         )
         return subquery(query)
 
-    @property
+    @cached_property
     def _listed(self) -> list[int]:
         """The numbers for DuckDB's `list_distance`, which is up to 5 times as fast but takes no NULL."""
         complete = sorted(set(range(len(self.rows.origins))) - set(self.rows.gaps))
