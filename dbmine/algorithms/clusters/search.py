@@ -144,7 +144,7 @@ class Subsample:
             shares = [points.weight / points.weight.sum(), *([far / far.sum()] if far.any() else [])]
             odds = np.minimum(1, size * (0.9 * np.mean(shares, axis=0) + 0.1 / len(points)))
             kept = np.flatnonzero(rng.random(len(points)) < odds)
-            points = replace(points[kept], weight=points.weight[kept] / odds[kept])
+            points = replace(points.take(kept), weight=points.weight[kept] / odds[kept])
         codes, used = points.codes.copy(), [np.arange(size) for size in points.matching.sizes]
         for at in np.flatnonzero(points.matching.sizes > _MANY_LEVELS):
             used[at] = np.union1d(used[at][[0, -1]], codes[at])

@@ -85,10 +85,12 @@ class Points:
     def __len__(self) -> int:
         return len(self.weight)
 
-    def __getitem__(self, rows: Ints | slice) -> Points:
-        terms, codes = (
-            x[:, rows] if isinstance(rows, slice) else x.take(rows, 1) for x in (self.terms, self.codes)
-        )
+    def __getitem__(self, rows: slice) -> Points:
+        return replace(self, terms=self.terms[:, rows], codes=self.codes[:, rows], weight=self.weight[rows])
+
+    def take(self, rows: Ints) -> Points:
+        """Unlike an index, `take` keeps each term contiguous."""
+        terms, codes = self.terms.take(rows, axis=1), self.codes.take(rows, axis=1)
         return replace(self, terms=terms, codes=codes, weight=self.weight[rows])
 
     @property
@@ -150,7 +152,9 @@ class Points:
             cost = add_up(distance * self.weight)
             totals = np.concatenate([add_up(term * self.weight) for term in self.terms[:-1]], axis=-1)
         else:  # as a product with the matrix of memberships
-            nearest = first_true(nearest)[..., None, :] == np.arange(k, dtype="u1")[:, None] if ties else nearest
+            nearest = (
+                first_true(nearest)[..., None, :] == np.arange(k, dtype="u1")[:, None] if ties else nearest
+            )
             members = nearest.astype(np.float64)
             if weight is not None:
                 members *= weight

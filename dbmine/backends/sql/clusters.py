@@ -23,8 +23,8 @@ class SqlClusterPass(ClusterPass):
         named = [sql(", {sum}", sum=alias(x, f"sum{at}")) for at, x in enumerate([*sums, *present])]
         found = np.zeros((k, 4 + len(named)))
         query = self.engine.step("clusters/update_means", sums=join("", named), assigned=assigned)
-        for cluster, *totals in self.engine.fetch(query):
-            found[cluster] = [float(total or 0) for total in totals]
+        for cluster, *row in self.engine.fetch(query):
+            found[cluster] = [float(total or 0) for total in row]
         (size, weight, cost, tied), totals = found.T[:4], found[:, 4:]
         known = weight[:, None].repeat(len(sums), axis=1)
         known[:, rows.gaps] = totals[:, len(sums) :]
