@@ -42,7 +42,7 @@ MODELS = {
     "mlp": ("mlp", {**CLASSIFY, "hidden": [6, 4], "epochs": 8}),
     "mlp_regression": ("mlp", {**REGRESS, "hidden": [5], "activation": "tanh", "epochs": 8}),
     "kmeans": ("kmeans", {"features": NUMBERS, "k": 3}),
-    "kmodes": ("kmodes", {"features": [*CATEGORIES, "visits"], "k": 3}),
+    "kmodes": ("kmodes", {"features": [*CATEGORIES, "visits"], "k": 3, "labels": {1: "kid's", 3: "東京"}}),
     "kmodes_chi_square": ("kmodes", {"features": CATEGORIES, "k": 3, "dissimilarity": "chi_square"}),
     "kprototypes": ("kprototypes", {"features": NUMBERS + CATEGORIES, "k": 4}),
     "discretize": ("discretize", {"features": NUMBERS, "bins": 20}),

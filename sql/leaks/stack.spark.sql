@@ -1,3 +1,3 @@
--- Spark would pair every element of one list with every element of the other.
-SELECT y, [{positions}][place + 1] AS feature, x
-FROM (SELECT y, posexplode([{values}]) AS (place, x) FROM {rows} AS source) AS placed
+-- Spark would pair every element of one unnested list with every element of the other.
+SELECT y, CAST(pair[1] AS INTEGER) AS feature, pair[2] AS x
+FROM (SELECT y, unnest([{pairs}]) AS pair FROM {rows} AS source) AS paired

@@ -68,11 +68,12 @@ def _largest(title: str, name: str, value: str) -> Callable[[Fitted, Sequence[Re
     return draw
 
 
-def _profiles(_: Fitted, traits: Sequence[Record]) -> Iterator[Content]:
+def _profiles(model: Fitted, traits: Sequence[Record]) -> Iterator[Content]:
+    names = {at: f" ({label})" for at, label in enumerate(model.info.get("labels", ()), 1)}
     longest = max(abs(trait["effect"] or 0) for trait in traits)
     for cluster, group in groupby(traits, itemgetter("cluster")):
         own = list(group)[:6]
-        title = f"Segment {cluster}: {own[0]['size']:,} rows, {own[0]['share']:.0%}"
+        title = f"Segment {cluster}{names.get(cluster, '')}: {own[0]['size']:,} rows, {own[0]['share']:.0%}"
         yield card(
             title, bars([(trait["description"] or "", trait["effect"] or 0) for trait in own], longest)
         )

@@ -108,6 +108,8 @@ def test_labels_name_the_clusters_everywhere(db, tmp_path):
         other.execute("CREATE TABLE line AS SELECT 99.0 AS x")
         assert other.execute(model.export("sqlite", source="line")).fetchall()[0][1:3] == (3, "it's top")
     assert [centre["label"] for centre in centres_of(model)] == ["low", "2", "it's top"]
+    model.report(tmp_path / "m.html")
+    assert "Segment 1 (low): 3 rows" in (tmp_path / "m.html").read_text("utf-8")
     assert "low: low x" in str(model)
     assert "label" not in db.model("plain").predict("line").columns
 
