@@ -27,3 +27,8 @@ def nearest(wanted: str, known: Iterable[str]) -> str:
 def plural(count: int, noun: str, many: str | None = None) -> str:
     """Such as "1 row" or "1,200 rows"."""
     return f"{count:,} {noun if count == 1 else many or noun + 's'}"
+
+
+def percent(share: float) -> str:
+    """To a tenth of a percent, and to two digits below 1%, so that a rare outcome does not read as none."""
+    return f"{share:.1%}" if share >= 0.01 or not share else f"{100 * share:.2g}%"

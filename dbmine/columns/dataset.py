@@ -93,8 +93,8 @@ class Training:
         part = replace(self, rows=rows, count=count, skipped=0, features=features)
         return part._without_absent_classes() if count and self.classifies else part
 
-    def as_source(self, label: str) -> Prepared:
-        """The rows under their own names again, to score or to train on."""
+    def as_source(self, label: str, prefix: str | None = None) -> Prepared:
+        """The rows under their own names again, to score or to train on. With a `prefix`, `y` and `w` too."""
         cells = {feature.name: feature.value for feature in self.features}
         schema = {feature.name: feature.column.type for feature in self.features}
         if target := self.target:
@@ -105,6 +105,8 @@ class Training:
             schema[column] = {"text": "VARCHAR", "float": "DOUBLE"}.get(family(type), type)
         if target:
             cells[target.name] = cast(cells[target.name], schema[target.name])
+        for column in ("y", "w") if prefix else ():
+            cells[f"{prefix}{column}"], schema[f"{prefix}{column}"] = cast(name(column), "DOUBLE"), "DOUBLE"
         columns = [alias(value, column) for column, value in cells.items()]
         rows = sql("(SELECT {columns} FROM {rows} AS prepared)", columns=columns, rows=self.rows)
         return Prepared(label, rows, schema, dataset=self)

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
+from dbmine.columns.targets import Target
 from dbmine.models.trees.tree import Split, Splits
 
 Document: TypeAlias = dict[str, Any]
@@ -28,6 +29,14 @@ def _flatten_trees(model: Document) -> None:
 
 def _move_costs_to_target(model: Document) -> None:
     model["about"]["target"].setdefault("decision", {})["costs"] = model.pop("costs", [])
+
+
+def _choose_positive_class(model: Document) -> None:
+    """From the weight of each class, where the model holds it."""
+    stored = model["about"]["target"]
+    if len(stored["classes"]) == 2:
+        totals = model.get("class_weights") or model.get("trials", [model])[0]["tree"]["value"][:2]
+        stored["positive"] = msgspec.convert(stored, Target).with_positive(totals).positive
 
 
 def _flat(nodes: list[Document]) -> Document:
@@ -56,4 +65,5 @@ _STEPS: list[tuple[int, tuple[str, ...], Callable[[Document], None]]] = [
     # The last format that needs a step, the kinds that need it, and the step, which edits in place.
     (1, _FORMAT_1_TREES, _flatten_trees),
     (1, _FORMAT_1_TREES, _move_costs_to_target),
+    (1, (*_FORMAT_1_TREES, "naive_bayes"), _choose_positive_class),
 ]

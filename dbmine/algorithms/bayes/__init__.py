@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from dbmine.call import Call
-from dbmine.declare import Option, Source, StoredModel, Supervised, Unsupervised, table, trainer
+from dbmine.declare import Option, Positive, Source, StoredModel, Supervised, Unsupervised, table, trainer
+from dbmine.errors import Error
 
 if TYPE_CHECKING:
     from dbmine.algorithms.bayes.naive import NaiveBayes
@@ -18,13 +19,18 @@ def naive_bayes(
     *,
     laplace: Annotated[float, Option("Added to the count of each category in each class.", low=0)] = 1,
     max_categories: Annotated[int, Option("Keep this many of a column's commonest values.", low=1)] = 2000,
+    calibrate: Annotated[
+        bool, Option("Correct the probabilities on held-out rows, where columns depend on each other.")
+    ] = False,
     **common: Unpack[Supervised],
 ) -> "NaiveBayes":
     """Classify by Bayes' rule, taking the columns to be independent within each class."""
     from dbmine.algorithms.bayes.naive_fit import fit
     from dbmine.columns.training import prepare
+    from dbmine.models.calibration import calibrated
 
-    return fit(call, prepare(call, source, common, by_class=True), laplace, max_categories)
+    training = prepare(call, source, common, by_class=True)
+    return calibrated(call, fit(call, training, laplace, max_categories), training, calibrate)
 
 
 @trainer
@@ -48,12 +54,15 @@ def bayes_net(
     max_categories: Annotated[int, Option("Values of a column to keep apart.", low=1, high=1000)] = 50,
     laplace: Annotated[float, Option("Added to every count in the probability tables.", low=0)] = 0,
     target: Annotated[str | None, Option("The column to infer when predict names none.")] = None,
+    positive: Positive = None,
     **common: Unpack[Unsupervised],
 ) -> "Network":
     """Learn which columns depend on which, and their probabilities, so that any can be inferred."""
     from dbmine.algorithms.bayes.networks.fit import Settings, fit
     from dbmine.columns.training import prepare
 
+    if positive is not None and target is None:
+        raise Error("positive is a class of the target. Name that column in target.")
     features = common["features"] and [*common["features"], *([target] if target else [])]
     training = prepare(call, source, {**common, "features": features})
     settings = Settings(
@@ -69,7 +78,7 @@ def bayes_net(
         target,
     )
     network = fit(call, training, settings)
-    return network if target is None else network.for_target(target)
+    return network if target is None else network.for_target(target, positive)
 
 
 _ANSWER = {"value": "VARCHAR", "probability": "DOUBLE"}

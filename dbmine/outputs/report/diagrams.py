@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from dbmine.columns.targets import Target
-from dbmine.errors import Error, plural
+from dbmine.errors import Error, percent, plural
 from dbmine.models.fitted import Fitted
 from dbmine.outputs.report.charts import colour, legend, stacked
 from dbmine.outputs.report.markup import Html, shortened, shown, tag
@@ -51,14 +51,17 @@ def _box(node: Record, target: Target, low: float, high: float) -> Html:
             title=shortened(node["condition"] or "", 2000),
         ),
         stacked(shares),
-        tag("b", _outcome(node)),
+        tag("b", _outcome(node, target)),
         tag("small", plural(round(node["rows"]), "row")),
         class_="node leaf" if node["is_leaf"] else "node",
         style=f"border-left-color:{edge}" if node["is_leaf"] else None,
     )
 
 
-def _outcome(node: Record) -> str:
+def _outcome(node: Record, target: Target | None) -> str:
+    if target and target.positive is not None and "rate" in node:
+        sought = f"{percent(node['rate'])} {target.labels[target.positive]}, lift {node['lift']:.2f}"
+        return f"{shown(node['prediction'])} ({sought})"
     return shown(node["prediction"]) + (f" {node['probability']:.0%}" if "probability" in node else "")
 
 
@@ -119,7 +122,8 @@ def dot(model: Fitted) -> str:
     elif "nodes" in tables:
         nodes = tables["nodes"]().records()
         boxes = {
-            at: f"{_outcome(node)}\n{plural(round(node['rows']), 'row')}" for at, node in enumerate(nodes)
+            at: f"{_outcome(node, model.about.target)}\n{plural(round(node['rows']), 'row')}"
+            for at, node in enumerate(nodes)
         }
         latest: dict[int, int] = {}
         edges = []

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from dbmine.algorithms.trees.models.nodes import Node
+from dbmine.algorithms.trees.models.tables import rate_and_lift
+from dbmine.errors import percent
 from dbmine.models.trees.conditions import branches
 
 if TYPE_CHECKING:
@@ -21,11 +23,15 @@ def tree_lines(tree: TreeModel) -> list[str]:
     depth, hidden = _readable_depth(tree)
     shown = [("all rows", tree.nodes[0]), *_branches(tree, tree.nodes[0], depth)]
     cells = [(text, f"{node.rows:,}", *_outcome(tree, node)) for text, node in shown]
-    text, rows, outcome, figure = (max(len(line[at]) for line in cells) for at in range(4))
+    if (positive := tree.target.positive) is not None:
+        sought = tree.target.column.show(tree.target.classes[positive])
+        cells.insert(0, ("", "rows", "predicts", f"rate of {sought}", "lift"))
+    text, rows, outcome, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     align = "<" if tree.target.classifies else ">"
     lines = [
-        f"{a:<{min(text, _WIDEST)}}   {b:>{rows}}   {c:{align}{outcome}}  {d:>{figure}}"
-        for a, b, c, d in cells
+        f"{a:<{min(text, _WIDEST)}}   {b:>{rows}}   {c:{align}{outcome}}  "
+        + "   ".join(map(str.rjust, rest, widths))
+        for a, b, c, *rest in cells
     ]
     return [*lines, *[f'{hidden:,} deeper nodes are not shown: see the table "nodes".'] * bool(hidden)]
 
@@ -36,12 +42,16 @@ def amount(value: float, spread: float) -> str:
     return f"{float(f'{value:.{min(max(digits, 4), 15)}g}'):,.15g}"
 
 
-def _outcome(tree: TreeModel, node: Node) -> tuple[str, str]:
+def _outcome(tree: TreeModel, node: Node) -> tuple[str, ...]:
     if not tree.target.classifies:
         return amount(
             float(node.prediction), tree.nodes[0].variance ** 0.5
         ), f"± {amount(node.variance**0.5, node.variance**0.5)}"
-    return tree.target.column.show(node.prediction), f"{node.probability:.0%}"
+    prediction = tree.target.column.show(node.prediction)
+    if tree.target.positive is None:
+        return prediction, f"{node.probability:.0%}"
+    rate, lift = rate_and_lift(tree, node)
+    return prediction, percent(rate), f"{lift:.2f}"
 
 
 def _readable_depth(tree: TreeModel) -> tuple[int, int]:

@@ -37,12 +37,12 @@ def nodes(tree: TreeModel) -> Rows:
     }
     lines = [
         (at + 1, None if parent < 0 else parent + 1, depth, conditions.get(at), not node.children)
-        + (*outcome(tree, node), *_split(tree, at))
+        + (*outcome(tree, node), *_split(tree, at), *rate_and_lift(tree, node))
         for at, (node, parent, depth) in enumerate(
             zip(tree.nodes, tree.tree.parent, tree.tree.depths, strict=True)
         )
     ]
-    return Rows({**place, **_outcome_schema(tree), **split}, lines)
+    return Rows({**place, **_outcome_schema(tree), **split, **_rate_schema(tree)}, lines)
 
 
 def rules(tree: TreeModel) -> Rows:
@@ -53,13 +53,27 @@ def rules(tree: TreeModel) -> Rows:
         support = node.weight / tree.nodes[0].weight
         lines.append(
             (position + 1, rule, condition, *outcome(tree, node), support, _rule_sql(tree, position, path))
+            + rate_and_lift(tree, node)
         )
     return Rows(rules_schema(tree, "leaf"), lines)
 
 
 def rules_schema(tree: TreeModel, number: str) -> Schema:
     start = {number: "INTEGER", "rule": "VARCHAR", "condition": "VARCHAR"}
-    return {**start, **_outcome_schema(tree), "support": "DOUBLE", "condition_sql": "VARCHAR"}
+    end = {"support": "DOUBLE", "condition_sql": "VARCHAR"}
+    return {**start, **_outcome_schema(tree), **end, **_rate_schema(tree)}
+
+
+def rate_and_lift(tree: TreeModel, node: Node) -> tuple[float, ...]:
+    """Of two classes, the positive one's share of a node, and that over its share of all the rows."""
+    if (positive := tree.target.positive) is None:
+        return ()
+    rate, overall = (each.classes[positive] / each.weight for each in (node, tree.nodes[0]))
+    return rate, rate / overall if overall else 0.0
+
+
+def _rate_schema(tree: TreeModel) -> Schema:
+    return {} if tree.target.positive is None else {"rate": "DOUBLE", "lift": "DOUBLE"}
 
 
 def path_text(tree: TreeModel, path: Path) -> str:

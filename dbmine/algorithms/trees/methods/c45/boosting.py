@@ -42,10 +42,12 @@ class Boosted(Fitted):
 
     @cached_property
     def members(self) -> list[C45]:
+        """They vote with their own probabilities: only the outcome of the vote is calibrated."""
+        about = replace(self.about, target=self.about.target and replace(self.about.target, calibration=None))
         return [
-            RuleList(self.about, t.tree, t.diagnostics, rules=t.rules)
+            RuleList(about, t.tree, t.diagnostics, rules=t.rules)
             if t.rules
-            else C45(self.about, t.tree, t.diagnostics)
+            else C45(about, t.tree, t.diagnostics)
             for t in self.trials
         ]
 
@@ -59,7 +61,8 @@ class Boosted(Fitted):
             for trial, member in zip(self.trials, self.members, strict=True)
         ]
         shares = plan.stage("vote", [*map(sql.total, zip(*votes, strict=True))])
-        return classify_by_shares(plan, spell, self.members[0].target, shares)
+        assert self.about.target
+        return classify_by_shares(plan, spell, self.about.target, shares)
 
     def describe(self) -> str:
         lines = [

@@ -14,6 +14,7 @@ from dbmine.algorithms.trees.models import tables
 from dbmine.algorithms.trees.models.nodes import Node, classified
 from dbmine.columns.types import Value
 from dbmine.engines.tables import Rows
+from dbmine.errors import percent
 from dbmine.models.fitted import Fitted, probability_columns
 from dbmine.models.trees.conditions import Condition, Path
 
@@ -103,7 +104,7 @@ class RuleList(C45):
 
     def describe(self) -> str:
         lines = [
-            f"{number:>3}. {self._text(rule, outcome)}   ({outcome.rows:,} rows, {outcome.probability:.0%})"
+            f"{number:>3}. {self._text(rule, outcome)}   ({outcome.rows:,} rows, {self._summary(outcome)})"
             for number, (rule, outcome) in enumerate(zip(self.rules, self.outcomes, strict=True), 1)
         ]
         if (hidden := len(lines) - _MOST_LINES) > 0:
@@ -140,6 +141,12 @@ class RuleList(C45):
         start = f"IF {tables.path_text(self, rule.path)} THEN" if rule.terms else "OTHERWISE"
         return f"{start} {self.target.name} = {self.target.column.show(outcome.prediction)}"
 
+    def _summary(self, outcome: Node) -> str:
+        if (positive := self.target.positive) is None:
+            return f"{outcome.probability:.0%}"
+        rate, lift = tables.rate_and_lift(self, outcome)
+        return f"{percent(rate)} {self.target.column.show(self.target.classes[positive])}, lift {lift:.2f}"
+
     def _table(self) -> Rows:
         from dbmine.models.plans.spelling import Spelling
 
@@ -154,6 +161,7 @@ class RuleList(C45):
             + (
                 outcome.weight / weight if outcome.rows else 0.0,
                 spell.text_of(self._test(spell, rule)),
+                *tables.rate_and_lift(self, outcome),
             )
             for number, (rule, outcome) in enumerate(zip(self.rules, self.outcomes, strict=True), 1)
         ]
