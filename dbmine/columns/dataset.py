@@ -56,6 +56,21 @@ class Training:
         others = [*(["y"] if self.target else []), "w", *self.carried]
         return [*(feature.value for feature in self.features), *map(name, others)]
 
+    @property
+    def frequencies(self) -> bool:
+        """Whether there are weights and all are whole numbers, so that each stands for that many rows."""
+        return self.weighted and not self._weights[1]
+
+    @property
+    def size(self) -> int:
+        """The number of rows, or that which `frequencies` stand for."""
+        return int(self._weights[0]) if self.frequencies else self.count
+
+    @property
+    def _weights(self) -> list[float]:
+        figures = [sql("sum(w)"), sql("count(CASE WHEN w <> floor(w) THEN 1 END)")]
+        return self.cached(("weights", self.rows), lambda: aggregate(self.engine, self.rows, figures))
+
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
         """Work out something once for this dataset and all that is made from it, such as its folds."""
         if key not in self._cache:

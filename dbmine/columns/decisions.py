@@ -3,7 +3,6 @@
 `models/plans/plan.py` writes these same formulas in SQL.
 """
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -19,21 +18,22 @@ _TIE = 1e-12
 
 @dataclass(frozen=True)
 class Calibration:
-    """A correction learnt on held-out rows: softmax(slope * ln(score + floor) + intercept)."""
+    """A correction learnt on held-out rows: softmax(slope * ln(score + floor) + intercept), by class."""
 
-    floor: float
-    slope: float
+    floors: tuple[float, ...]
+    slopes: tuple[float, ...]
     intercepts: tuple[float, ...]
     decides: bool = True
     """False if the class of the highest raw score is still the prediction, as the algorithm defines it."""
 
     def __post_init__(self) -> None:
-        if not (self.floor > 0 and all(map(math.isfinite, (self.floor, self.slope, *self.intercepts)))):
-            raise ValueError("the calibration is not finite")
+        terms = (self.floors, self.slopes, self.intercepts)
+        if len({*map(len, terms)}) > 1 or not np.isfinite(terms).all() or min(self.floors) <= 0:
+            raise ValueError("the calibration is not consistent")
 
     def rates(self, scores: Floats) -> Floats:
         """Both are (n_rows, n_classes), and each row adds up to 1."""
-        logs = self.slope * np.log(scores + self.floor) + self.intercepts
+        logs = np.log(scores + self.floors) * self.slopes + self.intercepts
         odds: Floats = np.exp(logs - logs.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 

@@ -1,7 +1,7 @@
 """Correct a classifier's probabilities by how it fares on rows that it was not trained on.
 
-This is Platt's scaling (1999) for any number of classes, on the logarithm of a score plus a floor. A tiny
-floor suits overconfident probabilities, and a large one the shares of a vote, so held-out rows choose it too.
+This is beta calibration (Kull, Silva Filho and Flach 2017) with a floor under each logarithm. A tiny floor
+suits overconfident probabilities, and a large one the shares of a vote, so held-out rows choose it too.
 """
 
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ Model = TypeVar("Model", bound=Fitted)
 _FOLDS = 3
 _SAMPLE, _ENOUGH_HELD_OUT = 15_000, 2000
 _FEWEST_ROWS, _FEWEST_TO_DOUBT = 100, 500
-_FLOORS = (1e-9, 1e-4, 1e-2, 0.1, 1.0)
+_FLOORS = (1e-8, 1e-4, 1e-2, 0.1, 1.0)
 _RIDGE = 0.1
 """On the intercepts and the standardised slope. It keeps them finite where held-out rows are all right."""
 _LEAST_SLOPE = 1e-3
@@ -78,7 +78,7 @@ def calibrated(
         if wanted:
             call.note("There are too few rows to calibrate the probabilities on.")
         return model
-    calibration = min((fit_calibration(held, floor) for floor in _FLOORS), key=held.log_loss)
+    calibration = fit_calibration(held)
     if not (wanted or held.clearly_gains(calibration)):
         return model
     if not wanted:
@@ -90,35 +90,56 @@ def calibrated(
     return replace(model, about=replace(model.about, target=replace(target, calibration=calibration)))
 
 
-def fit_calibration(held: HeldOut, floor: float) -> Calibration:
-    """Minimise the log loss over the slope and the intercepts, by Newton's method."""
-    logs = np.log(held.scores + floor)
-    scale = max(float(logs.std()), 1e-9)
-    x, weight = logs / scale, held.weight[:, None]
+def fit_calibration(held: HeldOut) -> Calibration:
+    """The best floor for all classes, and then for each of two apart."""
+    classes = held.scores.shape[1]
+    best = min((_with_floors(held, (floor,) * classes) for floor in _FLOORS), key=held.log_loss)
+    for at in (0, 1) if classes == 2 else ():
+        others = [(*best.floors[:at], x, *best.floors[at + 1 :]) for x in _FLOORS if x != best.floors[at]]
+        best = min([best, *(_with_floors(held, floors) for floors in others)], key=held.log_loss)
+    return best
+
+
+def _with_floors(held: HeldOut, floors: tuple[float, ...]) -> Calibration:
+    """Minimise the log loss by Newton's method. Two classes have a slope each, and more share one."""
+    logs, weight = np.log(held.scores + floors), held.weight[:, None]
+    sharing = np.eye(2) if len(floors) == 2 else np.ones((len(floors), 1))
+    sharing /= np.maximum(np.sqrt(logs.var(axis=0) @ sharing / sharing.sum(axis=0)), 1e-3)
+    centres, n_slopes = logs.mean(axis=0), sharing.shape[1]
+    x = (logs - centres)[:, :, None] * sharing  # standardised, shape (n_rows, n_classes, n_slopes)
 
     def at(point: Floats) -> Calibration:
-        return Calibration(floor, float(point[0]) / scale, tuple(point[1:].tolist()))
+        slopes = sharing @ point[:n_slopes]
+        return Calibration(
+            floors, tuple(slopes.tolist()), tuple((point[n_slopes:] - slopes * centres).tolist())
+        )
 
     def cost(point: Floats) -> float:
         return held.log_loss(at(point)) + _RIDGE * float(point @ point) / 2
 
+    least = np.array([_LEAST_SLOPE] * n_slopes + [-np.inf] * len(floors))
     priors = np.log(held.weight @ held.truth + 0.5)
-    point = start = np.array([_LEAST_SLOPE, *(priors - priors.mean())])
+    point = np.concatenate([least[:n_slopes], priors - priors.mean()])
     for _ in range(_NEWTON_STEPS):
         rates = at(point).rates(held.scores)
         errors, mass = weight * (rates - held.truth), weight * rates
-        away = x - (rates * x).sum(axis=1, keepdims=True)
-        gradient = np.array([np.vdot(errors, x), *errors.sum(axis=0)]) + _RIDGE * point
-        hessian = np.diag([np.vdot(mass, away**2), *mass.sum(axis=0)]) + _RIDGE * np.eye(len(point))
-        hessian[0, 1:] = hessian[1:, 0] = (mass * away).sum(axis=0)
-        hessian[1:, 1:] -= mass.T @ rates
-        step, before = np.linalg.solve(hessian, gradient), cost(point)
-        if step @ gradient < 1e-9:
+        away = x - np.einsum("nk,nks->ns", rates, x)[:, None]
+        gradient = np.concatenate([np.einsum("nk,nks->s", errors, x), errors.sum(axis=0)]) + _RIDGE * point
+        mixed = np.einsum("nk,nks->ks", mass, away)
+        hessian = _RIDGE * np.eye(len(point)) + np.block(
+            [
+                [np.einsum("nk,nks,nkt->st", mass, away, away), mixed.T],
+                [mixed, np.diag(mass.sum(axis=0)) - mass.T @ rates],
+            ]
+        )
+        step, free, before = np.zeros(len(point)), (point > least) | (gradient < 0), cost(point)
+        step[free] = np.linalg.solve(hessian[np.ix_(free, free)], gradient[free])
+        if step @ gradient < 1e-8:
             break
-        while cost(point - step) > before and np.abs(step).max() > 1e-9:
+        while cost(np.maximum(point - step, least)) > before and np.abs(step).max() > 1e-9:
             step /= 2
-        point = point - step
-    return at(point if point[0] > _LEAST_SLOPE else start)
+        point = np.maximum(point - step, least)
+    return at(point)
 
 
 def _held_out(call: Call, training: Training) -> HeldOut | None:

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import dbmine
@@ -36,3 +38,28 @@ def test_positive_must_be_one_of_two_classes(db):
         db.one_r(two_classes("'a'", "'b'"), target="y", positive="c")
     with pytest.raises(dbmine.Error, match="two classes, and x has 5 classes"):
         db.one_r(two_classes("'a'", "'b'"), target="x", positive=1)
+
+
+def test_a_linear_models_signs_are_for_the_positive_class(db):
+    rows = "SELECT i AS x, if(i + i * 7 % 30 > 95, 'churn', 'stay') AS y FROM range(100) AS r(i)"
+    for positive, sign in (("churn", 1), ("stay", -1)):
+        model = db.linear(rows, target="y", positive=positive)
+        ((label, slope),) = (
+            model.details("coefficients").filter("term = 'x'").select("class, coefficient").fetchall()
+        )
+        assert label == positive and sign * slope > 0
+        assert f"Log odds of {positive} " in str(model)
+
+
+@pytest.mark.parametrize("options", [{}, {"ruleset": True, "class_weight": "balanced"}])
+def test_a_tree_gives_the_rate_and_lift_of_a_rare_class(db, options, tmp_path):
+    rows = "SELECT i % 4 = 0 AS new, i % 4 = 0 AND i % 25 < 4 AS churn FROM range(1000) AS r(i)"
+    model = (db.c45 if options else db.cart)(rows, target="churn", **options)
+    assert sorted(model.details("rules").select("rate, lift").fetchall()) == [
+        (0, 0),
+        pytest.approx((0.16, 4)),
+    ]
+    assert model.details("nodes").select("rate, lift").fetchone() == pytest.approx((0.04, 1))
+    assert re.search(r"16\.0%.* 4\.00", str(model))
+    model.report(tmp_path / "tree.html")
+    assert "16.0% true, lift 4.00" in (tmp_path / "tree.html").read_text()

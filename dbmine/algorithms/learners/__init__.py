@@ -63,7 +63,7 @@ def knn(
     call: Call,
     source: Source,
     *,
-    k: Annotated[int, Option("How many neighbours vote.", low=1, high=1000)] = 5,
+    k: Annotated[int | None, Option("How many neighbours vote. By default, 5.", low=1, high=1000)] = None,
     metric: Annotated[
         Literal["euclidean", "manhattan", "cosine"],
         Option("The distance between numbers. Each category that differs adds 1."),
@@ -72,12 +72,21 @@ def knn(
         Literal["uniform", "distance"], Option("Count neighbours alike, or by 1 / distance.")
     ] = "uniform",
     scale: Annotated[Literal["zscore", "none"], Option("How numbers are scaled.")] = "zscore",
+    calibrate: Annotated[
+        bool | None,
+        Option(
+            "Correct the shares of the vote on held-out rows. By default, where needed, unless k is given."
+        ),
+    ] = None,
     **common: Unpack[Supervised],
 ) -> "Neighbours":
     """Predict from the k nearest training rows. The model holds a copy of those rows."""
     from dbmine.algorithms.learners.blocks import require_batches
     from dbmine.algorithms.learners.nearest.reference import fit
     from dbmine.columns.training import prepare
+    from dbmine.models.calibration import calibrated
 
     require_batches(call)
-    return fit(call, prepare(call, source, common), k, metric, vote, scale == "zscore")
+    training = prepare(call, source, common)
+    model = fit(call, training, k or 5, metric, vote, scale == "zscore")
+    return calibrated(call, model, training, calibrate or (False if k else calibrate), decides=False)

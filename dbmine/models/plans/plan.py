@@ -94,10 +94,10 @@ def _classify(
     """From raw probabilities to every classifier's outputs: `Target.rates` and `Target.decide` in SQL."""
     rates, decision = shares, target.decision
     if calibration := target.calibration:
-        floor, slope = nodes.double(calibration.floor), nodes.double(calibration.slope)
+        terms = (calibration.floors, calibration.slopes, calibration.intercepts)
         logs = [
-            nodes.total([nodes.times(slope, exp.Ln(this=nodes.total([share, floor]))), nodes.double(bias)])
-            for share, bias in zip(shares, calibration.intercepts, strict=True)
+            nodes.total([nodes.times(slope, exp.Ln(this=nodes.total([share, floor]))), bias])
+            for share, floor, slope, bias in zip(shares, *(map(nodes.double, x) for x in terms), strict=True)
         ]
         rates, calibrated = _softmax(plan, spell, logs)
         if target.decides_on_rates:

@@ -63,7 +63,8 @@ def _largest(title: str, name: str, value: str) -> Callable[[Fitted, Sequence[Re
         several = len({row.get("class") for row in rows}) > 1
         values = [(row[name] + (f" ({row['class']})" if several else ""), row[value]) for row in ranked]
         cut = tag("p", f"The largest {_MOST_BARS} of {len(values):,}.") if values[_MOST_BARS:] else None
-        return card(title, bars(values[:_MOST_BARS]), cut) if values else None
+        sought = f" for {rows[0]['class']}" if rows[0].get("class") and not several else ""
+        return card(title + sought, bars(values[:_MOST_BARS]), cut) if values else None
 
     return draw
 

@@ -9,6 +9,7 @@ from dbmine.algorithms.learners.scaling import encoded, exact_encoding
 from dbmine.call import Call
 from dbmine.columns.counting.codes import code_name
 from dbmine.columns.draws import drawn
+from dbmine.columns.repeats import repeated
 from dbmine.columns.training import Training
 from dbmine.engines.fragments import Sql, name
 from dbmine.errors import Error, plural
@@ -20,6 +21,14 @@ MAX_CELLS = 50_000_000
 def fit(call: Call, training: Training, k: int, metric: Metric, vote: Vote, standardized: bool) -> Neighbours:
     if not training.features:
         raise Error("there is no feature to measure a distance by. Name some in features.")
+    about, whole = About.of(call, training), training
+    if training.frequencies:
+        training = repeated(training, most=k)
+        if whole.size >= 2 * whole.count:
+            call.note(
+                "Whole-number weights count as repeated rows, so one row may be several of the neighbours. "
+                "To weigh only the votes, divide the weights by their mean."
+            )
     if (cells := training.count * len(training.features)) > MAX_CELLS:
         raise Error(
             f"a k-NN model holds its rows, and these have {cells:,} cells, where the limit is {MAX_CELLS:,}. "
@@ -27,12 +36,11 @@ def fit(call: Call, training: Training, k: int, metric: Metric, vote: Vote, stan
         )
     if k > training.count:
         call.note(f"k is lowered from {k} to the {plural(training.count, 'row')} that there are.")
-    encoding, k = exact_encoding(call, training, None).rounded(), min(k, training.count)
+    encoding, k = exact_encoding(call, whole, None).rounded(), min(k, training.count)
     rows = _copied(training, _shuffled(training, encoding))
     if training.weighted:
         rows[:, 1] = np.maximum(rows[:, 1] / rows[:, 1].max(), 1e-100)
     rows = _without_surplus(rows, 1 + training.weighted, k)
-    about = About.of(call, training)
     model = Neighbours(about, encoding, k, metric, vote, standardized, training.weighted, rows.tobytes())
     if not model.fits_macros:
         call.note("It holds too many rows for plain macros. Score it with predict or dm_predict.")

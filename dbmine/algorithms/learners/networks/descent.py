@@ -19,6 +19,7 @@ from dbmine.call import Call
 from dbmine.columns.counting.codes import code_name
 from dbmine.columns.draws import drawn
 from dbmine.columns.folds import among, hold_out
+from dbmine.columns.repeats import repeated
 from dbmine.columns.roles import aggregate
 from dbmine.columns.targets import Target
 from dbmine.columns.training import Training
@@ -115,6 +116,7 @@ class _Watch:
 
 
 def fit(call: Call, training: Training, settings: Settings) -> Network:
+    about, training = About.of(call, training), repeated(training)
     target = training.target
     assert target is not None
     encoding, scaled = _limited(call, training), _target_scale(training, target)
@@ -135,7 +137,6 @@ def fit(call: Call, training: Training, settings: Settings) -> Network:
     unit = 1.0 if target.classifies else 2 * scaled.scale**2
     history = tuple(_in_units(check, unit) for check in watch.history)
     layers = _stored(net.layers(weights), encoding, scaled)
-    about = About.of(call, training)
     return Network(
         about, encoding, layers, settings.activation, history, _in_units(best, unit), rows.held_out
     )

@@ -58,7 +58,8 @@ class Linear(Fitted):
         lines = []
         for label, term, _, _, coefficient, _ in rows[:_PRINTED]:
             if term == "(intercept)" and label is not None:
-                lines.append(f"{'Log odds' if len(self.weights) == 1 else 'Score'} of {label}:")
+                score = "Log odds" if len(self.weights) == 1 else "Score"
+                lines.append(f"{score} of {label} (above 0 makes it likelier):")
             lines.append(f"  {term:<{width}}  {coefficient:>12.6g}")
         if len(rows) > _PRINTED:
             lines.append(f'  and {len(rows) - _PRINTED:,} more, in details("coefficients")')
@@ -67,14 +68,22 @@ class Linear(Fitted):
     @property
     def _labels(self) -> Sequence[str | None]:
         labels = self.about.target.labels if self.about.target else []
+        if self._flipped:
+            return labels[:1]
         return labels[-len(self.weights) :] or [None]
+
+    @property
+    def _flipped(self) -> bool:
+        """The weights are for the second of two classes, and are shown for the positive one."""
+        return self.about.target is not None and self.about.target.positive == 0
 
     def _coefficients(self) -> Rows:
         """In the columns' own units, beside the effect of one deviation."""
         numbers, order = self.encoding.numbers, {c.name: at for at, c in enumerate(self.about.inputs)}
         terms = sorted(self.encoding.terms(), key=lambda term: order[term.column.name])
         rows: list[tuple[Any, ...]] = []
-        for label, weights in zip(self._labels, self.weights, strict=True):
+        for label, stored_weights in zip(self._labels, self.weights, strict=True):
+            weights = [0.0 - weight if self._flipped else weight for weight in stored_weights]
             natural = np.array(weights)
             natural[1 : 1 + len(numbers)] /= [number.scale for number in numbers]
             natural[0] -= natural[1 : 1 + len(numbers)] @ [number.mean for number in numbers]
