@@ -1,4 +1,4 @@
-"""How a column of a file is written. A model stores this, to read the files that it scores in the same way."""
+"""How a column of a file is written. A model stores this, to read the files that it scores alike."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -21,7 +21,7 @@ class Format:
     pattern: str = ""
     """A date's, in the codes of strptime."""
     missing: tuple[str, ...] = ()
-    """The cells that stand for NULL. Beside these, only text does not also take the usual markers."""
+    """The cells that stand for NULL, beside the usual markers."""
     spellings: tuple[str, ...] = ()
     """The categories of a text column, each in the spelling that its variants are given."""
 

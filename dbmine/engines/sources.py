@@ -10,9 +10,14 @@ from dbmine.errors import Error
 
 _QUERY = re.compile(r"\s*(--|/\*|\(|(select|with|from|values|table|pivot|unpivot)[\s(*'\"])", re.I)
 _READER = re.compile(r"\s*read_\w+\s*\(.*\)\s*", re.I | re.S)
-_FILE = re.compile(r".+\.(csv|tsv|txt|parquet|pq|json|jsonl|ndjson)(\.gz|\.zst)?", re.I | re.S)
 _PART = r'"(?:[^"]|"")+"|[^."]+'
-_FORMATS = {"parquet": "parquet", "pq": "parquet", "json": "json", "jsonl": "json", "ndjson": "json"}
+_FORMATS = {
+    **dict.fromkeys(["csv", "tsv", "txt"], "csv"),
+    **dict.fromkeys(["parquet", "pq"], "parquet"),
+    **dict.fromkeys(["json", "jsonl", "ndjson"], "json"),
+    **dict.fromkeys(["xlsx", "xlsm", "xlsb", "xls", "ods"], "workbook"),
+    "arff": "arff",
+}
 
 
 @dataclass(frozen=True)
@@ -34,9 +39,8 @@ class Reference:
 
     @property
     def format(self) -> str:
-        """A file's format by its ending: csv, parquet or json."""
-        ending = _FILE.fullmatch(self.text)
-        return _FORMATS.get(ending[1].lower(), "csv") if ending else "csv"
+        """A file's format by its ending: csv, parquet, json, workbook or arff. A folder holds Parquet."""
+        return "parquet" if os.path.isdir(self.text) else _FORMATS.get(ending_of(self.text), "csv")
 
 
 def parse(source: str | os.PathLike[str]) -> Reference:
@@ -49,12 +53,25 @@ def parse(source: str | os.PathLike[str]) -> Reference:
         return Reference("query", f"FROM {text}")
     if _QUERY.match(text):
         return Reference("query", text.rstrip("; \t\r\n"))
-    is_file = _FILE.fullmatch(text) or ("/" in text and os.path.isfile(text))
+    # sales.data could be a table too, so an unknown ending needs a file that is there.
+    is_path = "/" in text and ("*" in text or os.path.exists(os.path.expanduser(text)))
+    is_file = ending_of(text) in _FORMATS or is_path or ("." in text and os.path.isfile(text))
     return Reference("file" if is_file else "table", text)
 
 
 def is_data_file(path: str) -> bool:
-    return bool(_FILE.fullmatch(path)) and os.path.isfile(path)
+    return ending_of(path) in _FORMATS and os.path.isfile(path)
+
+
+def ending_of(path: str) -> str:
+    """In lower case, and before any ending of compression."""
+    found = re.fullmatch(r".+\.(\w+)", re.sub(r"(?i)\.(gz|zst)$", "", path), re.S)
+    return found[1].lower() if found else ""
+
+
+def unglobbed(path: str) -> str:
+    """The glob that names only this file."""
+    return re.sub(r"[*?[]", r"[\g<0>]", path)
 
 
 def duckdb_from(reference: Reference, every_line: bool = False, skip: int = 0) -> Sql:

@@ -1,0 +1,40 @@
+"""Lines that Python has read, from a text file or a sheet, as a table or as a basket each."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+from dbmine.engines.base import Engine
+from dbmine.engines.readers.cells.columns import Cells, uploaded
+from dbmine.engines.readers.cells.layout import Line, holds_baskets, layout_of, numbers_items, rows_of
+from dbmine.engines.readers.request import Request, setting
+
+BASKETS = {"items": "VARCHAR[]"}
+
+
+def wants_baskets(head: Sequence[Line], request: Request) -> bool:
+    asked = request.options.get("baskets")
+    return request.baskets and holds_baskets(head) if asked is None else asked
+
+
+def cells_of_lines(
+    engine: Engine, head: Sequence[Line], rest: Iterable[Line], label: str, request: Request
+) -> Cells:
+    options = request.options
+    if wants_baskets(head, request):
+        return _baskets(engine, head, rest, label, request)
+    layout = layout_of(head, label, options)
+    schema, notes = dict.fromkeys(layout.names, "VARCHAR"), list(layout.notes)
+    rows = uploaded(engine, schema, rows_of(chain(head, rest), layout, label, options.get("footer") or 0, notes))
+    return Cells(rows, schema, False, tuple(notes), has_blank_rows=True, unnamed=layout.unnamed)
+
+
+def _baskets(engine: Engine, head: Sequence[Line], rest: Iterable[Line], label: str, request: Request) -> Cells:
+    options = request.options
+    first = next((line for line in head if line.filled and line.number > (options.get("skip") or 0)), None)
+    header = first and options.get("header", numbers_items(first))
+    start = first.number + bool(header) if first else 1
+    lines = (line.filled for line in chain(head, rest) if line.number >= start and not line.is_remark)
+    rows = uploaded(engine, BASKETS, ([items] for items in lines if items))
+    way_out = "" if "baskets" in options else f" If it is a table, give {setting('baskets', False)}."
+    below = " below its header" if header else ""
+    return Cells(rows, BASKETS, False, (f"Each line of {label}{below} is read as a basket.{way_out}",))
