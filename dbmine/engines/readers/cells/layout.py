@@ -149,7 +149,8 @@ class _Table:
         lines = self._lines[: _MOST_TITLE_LINES + 1]
         for at, line in enumerate(lines):
             after_gap = at > 0 and line.number > lines[at - 1].number + 1
-            if self._is_header(at) and (after_gap or not any(map(self._is_row, lines[:at]))):
+            above = [line for line in lines[:at] if len(line.filled) >= min(2, self._width)]
+            if self._is_header(at) and (after_gap or not any(map(self._is_row, above))):
                 return at
         least = min(2, max(len(line.filled) for line in self._body))
         titles = (at for at, line in enumerate(lines) if len(line.filled) < least or line.is_remark)
