@@ -49,6 +49,7 @@ class Option:
 
 
 Source: TypeAlias = Annotated[Any, Option("A table, view, file or query.", opens="source")]
+Baskets: TypeAlias = Annotated[Any, Option("A table, view, file or query.", opens="source", baskets=True)]
 StoredModel: TypeAlias = Annotated[Any, Option("A model's name, or its JSON file.", opens="model")]
 Path: TypeAlias = Annotated[Any, Option("Where the file is.", opens="path")]
 Names: TypeAlias = list[str] | str
@@ -104,7 +105,7 @@ class ReadOptions(TypedDict, total=False):
     decimal: Annotated[Literal[".", ","] | None, Option("The decimal mark.")]
     date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, Option("The order of day, month and year.")]
     date_format: Annotated[str | None, Option("An unusual spelling of dates, such as %Y%m%d.")]
-    missing: Annotated[list[str | int | float] | None, Option("More markers of a missing value.")]
+    missing_values: Annotated[list[str | int | float] | None, Option("More cells that mean missing.")]
     letter_case: Annotated[Literal["ignore", "keep"] | None, Option("Whether case makes a new category.")]
     types: Annotated[
         dict[str, Literal["text", "number", "date", "time", "boolean"]] | None,
@@ -123,6 +124,13 @@ class Parameter:
 
 REPORT = Parameter(
     "report", Any, Option("Also draw the result in this HTML file.", opens="path"), None, False
+)
+READ = Parameter(
+    "read",
+    dict[str, Any] | None,
+    Option("How to read a file, where it cannot be told: delimiter, sheet, decimal, date_order and more."),
+    None,
+    False,
 )
 
 Kind: TypeAlias = Literal["trainer", "table", "view", "text", "action"]
@@ -166,6 +174,7 @@ class Function(Generic[P, R]):
                 found.append(Parameter(given.name, type, option, given.default, positional))
             elif not self.forwards:
                 found += [_field(*field) for field in get_args(given.annotation)[0].__annotations__.items()]
+        found += [READ] if any(parameter.option.opens == "source" for parameter in found) else []
         found += [REPORT] if self.draws else []
         found.sort(key=lambda parameter: (not parameter.positional, parameter.default is not REQUIRED))
         return {parameter.name: parameter for parameter in found}
@@ -175,6 +184,9 @@ def _field(name: str, annotation: Any) -> Parameter:
     required = get_origin(annotation) is Required
     type, option = get_args(get_args(annotation)[0] if required else annotation)
     return Parameter(name, type, option, REQUIRED if required else option.default, False)
+
+
+READ_OPTIONS = {name: _field(name, annotation) for name, annotation in ReadOptions.__annotations__.items()}
 
 
 def trainer(run: Callable[P, R]) -> Function[P, R]:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import dbmine
-from dbmine.declare import REQUIRED, Supervised
+from dbmine.declare import READ, READ_OPTIONS, REQUIRED, Supervised
 from dbmine.interfaces.arguments import described
 from dbmine.interfaces.python import FUNCTIONS
 
@@ -17,6 +17,10 @@ a list has commas, a mapping is JSON, and a switch is `--one-se` or `--no-one-se
 `None` and NULL ask for the default.
 
 ## Options that trainers share
+"""
+READING = """## Options for reading a file
+
+They go in the mapping `read`, and each is also a flag in the shell. See [Sources and columns](data.md).
 """
 
 
@@ -50,9 +54,8 @@ def reference():
     common = {
         name: p for name, p in FUNCTIONS["cart"].parameters.items() if name in Supervised.__annotations__
     }
-    return "\n".join(
-        [HEAD, table(common.values()), *(section(FUNCTIONS[n], common) for n in sorted(FUNCTIONS))]
-    )
+    sections = [section(FUNCTIONS[name], common | {"read": READ}) for name in sorted(FUNCTIONS)]
+    return "\n".join([HEAD, table(common.values()), READING, table(READ_OPTIONS.values()), *sections])
 
 
 if __name__ == "__main__":

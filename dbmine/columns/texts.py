@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Hole, Sql, alias, balanced, literal, name, sql
+from dbmine.engines.readers.request import setting
 from dbmine.errors import Error
 
 Select: TypeAlias = Callable[[list[Sql]], Sql]
@@ -57,12 +58,10 @@ class Text:
             return
         if (self.an_amount and (numbers > 3 or marker)) or (self.words and numbers > (2 if marker else 12)):
             value = self.a_word if self.words else self.an_amount
-            reading = f"nullstr = {literal(value).text}" if self.words else "decimal_separator or thousands"
-            if not self.words and re.fullmatch(r"-?\d+(\.\d{1,2})?", value or ""):
-                reading = "skip or nullstr, if a skipped row, such as one of units, holds text"
+            in_a_file = setting("missing_values", [value]) if self.words else "write them all in one way"
             raise Error(
                 f'"{column}" looks numeric but is stored as text, with values such as "{value}". '
-                f"Give a query that converts it (TRY_CAST, or read_csv with {reading}); {or_else}."
+                f"Give a query that converts it with TRY_CAST, or for a file, {in_a_file}; {or_else}."
             )
 
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
     from dbmine.engines.access import FileAccess
     from dbmine.engines.kernels import Kernels
+    from dbmine.engines.readers.request import Request
 
 Tracer: TypeAlias = Callable[[str, float], object]
 """Receives each statement that ran, and its seconds."""
@@ -57,8 +58,8 @@ class Engine(ABC):
         return fragments.step(path, self.dialect, **holes)
 
     @abstractmethod
-    def open(self, source: Any) -> Table:
-        """Resolve a user's source and read its schema, but none of its rows."""
+    def open(self, source: Any, request: Request | None = None) -> Table:
+        """Resolve a user's source and find its schema. Only a file is read for that, as `request` asks."""
 
     @abstractmethod
     def schema(self, query: Sql) -> Schema:
@@ -104,6 +105,8 @@ class Engine(ABC):
 
     def pin(self, table: Table, columns: Iterable[str] | None = None) -> Table:
         """Make a source fit for several passes, by copying the wanted columns if it is not stable."""
+        columns = None if columns is None else list(columns)
+        table.refuse_doubts(columns or ())
         if table.stable:
             return table
         schema = {column: table.schema[column] for column in columns or table.schema}

@@ -15,8 +15,9 @@ from dbmine.engines.access import FileAccess
 from dbmine.engines.base import Engine, scratch_name
 from dbmine.engines.fragments import Sql, literal, name, sql
 from dbmine.engines.leases import Leases, Release
+from dbmine.engines.readers.frames import as_frame
+from dbmine.engines.readers.request import Request
 from dbmine.engines.resources import Resources
-from dbmine.engines.sniffing import rightly_read
 from dbmine.engines.tables import Rows, Schema, Table
 from dbmine.errors import Error, nearest
 
@@ -66,8 +67,7 @@ def plain_message(fault: Exception) -> str:
     text = str(fault)
     file = re.search(r"\n\s*file = (.+)", text)
     if file and "not utf-8 encoded" in text:
-        reading = f"read_csv({literal(file[1]).text}, encoding = 'latin-1')"
-        return f"{file[1]} is not UTF-8. Save it as that, or give a source such as {reading} (or 'utf-16')."
+        return f"{file[1]} is not UTF-8. Give the file's own name as the source, and dbmine reads it."
     message = re.split(r"\n+LINE \d+:|\n+At:\n|(?<=\n)\s*file = ", text)[0].strip()
     message = message.split("executing the UDF: Error: ", 1)[-1]
     if "when casting from source column" in message and "TRY_CAST" not in message:
@@ -86,20 +86,25 @@ class DuckDBEngine(Engine):
         self.leases = Leases()
         self._releases: dict[Sql, Release] = {}
 
-    def open(self, source: Any) -> Table:
+    def open(self, source: Any, request: Request | None = None) -> Table:
         if not isinstance(source, str | os.PathLike):
-            return self._open_object(source)
+            return self._open_object(as_frame(source))
         reference = sources.parse(source)
-        table, notes = rightly_read(self, reference)
-        if reference.kind != "table":
-            stable = reference.kind == "file" and reference.format == "parquet"
-            return Table(reference.label, table, self._schema_of(table), stable, notes=notes)
+        if reference.kind == "file":
+            from dbmine.engines.readers.opening import open_file
+
+            return open_file(self, reference, request or Request())
+        table = sources.duckdb_from(reference)
+        if reference.kind == "query":
+            return Table(reference.label, table, self._schema_of(table), stable=False)
         try:
             schema = self._schema_of(table)
         except Error as fault:
             known = [found for (found,) in self.fetch(self.step("catalog/relations"))]
             if reference.parts[-1].lower() in map(str.lower, known):
                 raise
+            if os.path.isdir(reference.text):
+                return self.open(f"{reference.text}/", request)
             raise Error(f'there is no table or view "{source}". {nearest(str(source), known)}') from fault
         (is_view,) = self.one(self.step("catalog/is_view", name=literal(reference.parts[-1])))
         return Table(reference.label, table, schema, stable=not is_view)
@@ -241,7 +246,7 @@ class DuckDBEngine(Engine):
             view = self.register(source)
         except Error as fault:
             if not is_relation:
-                kinds = "a table name, a file, a query, a DuckDB relation, or a pandas, Polars or Arrow table"
+                kinds = "a table name, a file, a query, a DuckDB relation, a data frame, an array or a dict"
                 raise Error(f"a {type(source).__name__} cannot be read as a source. Give {kinds}.") from fault
             return self._open_object(source.to_arrow_reader())  # it belongs to another connection
         if hasattr(source, "read_next_batch"):  # a stream can be read only once

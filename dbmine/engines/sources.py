@@ -59,6 +59,10 @@ def parse(source: str | os.PathLike[str]) -> Reference:
     return Reference("file" if is_file else "table", text)
 
 
+def is_file(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) and parse(source).kind == "file"
+
+
 def is_data_file(path: str) -> bool:
     return ending_of(path) in _FORMATS and os.path.isfile(path)
 
@@ -74,24 +78,9 @@ def unglobbed(path: str) -> str:
     return re.sub(r"[*?[]", r"[\g<0>]", path)
 
 
-def duckdb_from(reference: Reference, every_line: bool = False, skip: int = 0) -> Sql:
-    """The source as it follows FROM in DuckDB. A text file's types come from a sample, or `every_line`."""
+def duckdb_from(reference: Reference) -> Sql:
+    """A table or a query as it follows FROM in DuckDB."""
     if reference.kind == "table":
         return name(*reference.parts)
-    if reference.kind == "query":
-        # query() accepts a single SELECT and nothing else, and the text cannot break out of it.
-        return sql("query({text})", text=literal(reference.text))
-    path = literal(reference.text)
-    if reference.format == "parquet":
-        return sql("read_parquet({path}, union_by_name := true)", path=path)
-    options = sql(", sample_size := -1, union_by_name := true" if every_line else "")
-    if reference.format == "json":
-        return sql("read_json({path}{options})", path=path, options=options)
-    return sql(
-        "read_csv({path}, header := true{options}{skip})", path=path, options=options, skip=skipping(skip)
-    )
-
-
-def skipping(lines: int) -> Sql:
-    """An option of `read_csv`. Without it, DuckDB finds for itself any first lines that have fewer cells."""
-    return sql(", skip := {lines}", lines=lines) if lines else sql("")
+    # query() accepts a single SELECT and nothing else, and the text cannot break out of it.
+    return sql("query({text})", text=literal(reference.text))

@@ -1,7 +1,6 @@
 """The tables that pass between layers: a source in an engine, and a small result in Python."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -12,11 +11,6 @@ from dbmine.errors import Error, nearest
 
 Schema: TypeAlias = dict[str, str]
 """Column names, in order, with their types as DuckDB spells them."""
-
-_MISREAD = (
-    " The file may have a title above its header, or lines with differing numbers of cells. "
-    "Remove those lines, or give a source such as read_csv('file.csv', skip = 2, null_padding = true)."
-)
 
 
 @dataclass(frozen=True)
@@ -48,8 +42,8 @@ class Table:
         for column in self.schema:
             if column.strip().lower() == wanted.strip().lower():
                 return column
-        unnamed = len(self.schema) == 1 or any(re.fullmatch(r"column\d+", column) for column in self.schema)
-        hint = _MISREAD if unnamed and re.search(r"\.(csv|tsv|txt)", self.label, re.I) else ""
+        # A file's first note says where its header was taken to be, or that it has none.
+        hint = "".join(f" {note}" for note in self.notes if "header" in note)
         raise Error(f'{self.label} has no column "{wanted}". {nearest(wanted, self.schema)}{hint}')
 
     def refuse_doubts(self, used: Iterable[str]) -> None:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from dbmine.outputs.catalog.store import Catalog
 
 Functions = Mapping[str, Function[..., Any]]
-_NOT_PARAMETERS = ("source", "name", "replace")
+_NOT_PARAMETERS = ("source", "name", "replace", "read")
 
 
 def parameters_of(function: Function[..., Any], functions: Functions) -> dict[str, Parameter]:
@@ -71,14 +71,20 @@ class Session:
                 raise Error(f"{function.name}: {fault}") from fault.__cause__
             raise
 
-    def arguments(self, call: Call, function: Function[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
-        """The checked arguments, with sources and models opened."""
+    def arguments(
+        self, call: Call, function: Function[..., Any], given: Mapping[str, Any], binding: bool = False
+    ) -> dict[str, Any]:
+        """The checked arguments, with sources and models opened. In `binding`, files give no rows."""
+        from dbmine.interfaces.sources import open_sources
+
         parameters = function.parameters
         own = {name: value for name, value in given.items() if name in parameters or not function.forwards}
         values = checked(parameters, own)
         for name, value in values.items():
-            if must_open(parameters[name], value):
+            if parameters[name].option.opens == "model" and must_open(parameters[name], value):
                 values[name] = self._opened(call, parameters[name], value)
+        values |= open_sources(call, function, values, binding)
+        values.pop("read", None)
         recorded = {name: value for name, value in values.items() if name not in _NOT_PARAMETERS}
         call.parameters = json.loads(
             json.dumps(recorded, default=lambda opened: getattr(opened, "label", "a model"))
@@ -94,7 +100,7 @@ class Session:
         with call.engine.working() if reads_rows else nullcontext():
             result = function.run(call, **{key: x for key, x in arguments.items() if key != "report"})
             if function.kind == "trainer":
-                result = _with_notes(result, call)
+                result = _completed(result, call, arguments)
             elif function.shape:
                 result = _shaped(call.engine, result, function.shape(arguments))
                 if arguments.get("report"):
@@ -119,7 +125,7 @@ class Session:
         function = self.supervised(algorithm)
         with self.calling(function, engine) as call:
             arguments = self.arguments(call, function, {**options, "source": source})
-            return _with_notes(function.run(call, **arguments), call)
+            return _completed(function.run(call, **arguments), call, arguments)
 
     def _draw(self, call: Call, arguments: Mapping[str, Any], result: Any, shape: Schema) -> None:
         from dbmine.engines.duck import DuckDBEngine
@@ -135,17 +141,7 @@ class Session:
                 rows = Result(local, cast_to(shape, local.query_of(result)), shape)
             write_text(call.engine.files.writable(arguments["report"]), result_page(call, arguments, rows))
 
-    def _source(self, call: Call, source: Any) -> Table:
-        from dbmine.engines.tables import Table
-
-        table = source if isinstance(source, Table) else call.engine.open(source)
-        for note in table.notes:
-            call.note(note)
-        return table
-
-    def _opened(self, call: Call, parameter: Parameter, value: Any) -> Table | Fitted:
-        if parameter.option.opens == "source":
-            return self._source(call, value)
+    def _opened(self, call: Call, parameter: Parameter, value: Any) -> Fitted:
         try:
             return self._model(call, parameter.name, value)
         except Error as fault:
@@ -163,8 +159,12 @@ class Session:
         return fitted
 
 
-def _with_notes(model: Fitted, call: Call) -> Fitted:
-    return replace(model, about=replace(model.about, notes=tuple(call.notes)))
+def _completed(model: Fitted, call: Call, arguments: Mapping[str, Any]) -> Fitted:
+    """With the call's notes, and how its file was read."""
+    from dbmine.models.formats import remembered
+
+    formats = remembered(model.about, getattr(arguments.get("source"), "formats", {}))
+    return replace(model, about=replace(model.about, notes=tuple(call.notes), formats=formats))
 
 
 def _shaped(engine: Engine, result: Any, shape: Schema) -> Any:

@@ -20,7 +20,9 @@ def open_sources(
 ) -> dict[str, Table]:
     """`values` has its models opened. While SQL is `binding` a call, a file's rows are not wanted yet."""
     parameters = function.parameters
-    names = [n for n, x in values.items() if parameters[n].option.opens == "source" and must_open(parameters[n], x)]
+    names = [
+        n for n, x in values.items() if parameters[n].option.opens == "source" and must_open(parameters[n], x)
+    ]
     read = values.get("read") or {}
     if read and not any(is_file(values[name]) for name in names):
         raise Error("read is for files, and this call is given none. Leave it out.")

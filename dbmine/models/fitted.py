@@ -6,7 +6,7 @@ import json
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from dbmine.columns.seen import Seen, seen_in
 from dbmine.columns.targets import Target
 from dbmine.columns.training import Training
 from dbmine.columns.types import Column
+from dbmine.engines.formats import Format
 from dbmine.engines.tables import Rows, Table
 from dbmine.errors import Error, plural
 
@@ -37,6 +38,8 @@ class About:
     rows_skipped: int
     notes: tuple[str, ...] = ()
     seen: tuple[Seen, ...] = ()
+    formats: dict[str, Format] = field(default_factory=dict)
+    """How a file wrote the columns, where their types do not tell."""
 
     @classmethod
     def of(cls, call: Call, training: Training) -> About:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Unpack
 
 from dbmine.call import Call
-from dbmine.declare import Names, Option, Selection, Source, table
+from dbmine.declare import Baskets, Names, Option, Selection, table
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -71,7 +71,7 @@ def _recommendation_columns(arguments: Mapping[str, Any]) -> dict[str, str]:
 
 
 @table(_itemset_columns)
-def itemsets(call: Call, source: Source, **options: Unpack[Mining]) -> "pa.Table":
+def itemsets(call: Call, source: Baskets, **options: Unpack[Mining]) -> "pa.Table":
     """Find the sets of items that many baskets share.
 
     With neither basket nor item, each row is a basket: of the items that it lists or marks as true,
@@ -88,7 +88,7 @@ def itemsets(call: Call, source: Source, **options: Unpack[Mining]) -> "pa.Table
 @table(_rule_columns)
 def association_rules(
     call: Call,
-    source: Source,
+    source: Baskets,
     *,
     min_confidence: Annotated[
         float, Option("Least share of the antecedent's baskets that hold the consequent.", low=0, high=1)
@@ -125,7 +125,7 @@ def association_rules(
 def recommend(
     call: Call,
     rules: Annotated[Any, Option("The result of association_rules.", opens="source")],
-    source: Source,
+    source: Baskets,
     *,
     basket: Basket = None,
     item: Item = None,

@@ -1,4 +1,4 @@
-"""A file as the source of an exported query, which DuckDB must read without dbmine, perhaps after it changes."""
+"""A file as the source of an exported query, which DuckDB must read alone, perhaps after it changes."""
 
 from dbmine.engines.base import Engine
 from dbmine.engines.formats import VERBATIM
@@ -15,12 +15,18 @@ from dbmine.errors import Error
 
 def exported(engine: Engine, reference: Reference, request: Request) -> Sql:
     """Columns are found by name. Those that DuckDB would misread are taken as text, and converted."""
-    path = literal(unglobbed(reference.text) if engine.files.readable(reference.text).is_file() else reference.text)
+    path = literal(
+        unglobbed(reference.text) if engine.files.readable(reference.text).is_file() else reference.text
+    )
     if reference.format == "parquet":
         folder = engine.files.readable(reference.text).is_dir()
         files = literal(f"{reference.text.rstrip('/')}/**/*.parquet") if folder else path
         return sql("read_parquet({files}, union_by_name := true)", files=files)
-    paths = opening.find(engine, reference) if engine.files.matching(unglobbed(reference.text)) or engine.files.matching(reference.text) else []
+    paths = (
+        opening.find(engine, reference)
+        if engine.files.matching(unglobbed(reference.text)) or engine.files.matching(reference.text)
+        else []
+    )
     if reference.format == "json" and not paths:
         return sql("read_json({path}, sample_size := -1, union_by_name := true)", path=path)
     if reference.format == "csv" and not paths:

@@ -18,8 +18,9 @@ def column_notes(columns: Iterable[Converted], label: str) -> Iterator[str]:
             readings[reading].append(column.name)
         for marker, count in column.missing.items():
             markers[marker][column.name] = count
-        changes = column.text.changes if column.text else {}
-        respelt |= {column.name: pair for pair in reversed(changes.items()) if pair[1] is not None}
+        changes = column.text.changes.items() if column.text else ()
+        if change := next((pair for pair in changes if pair[1] is not None), None):
+            respelt[column.name] = change
         doubts += [column.doubt] if column.doubt else []
     for reading, names in readings.items():
         yield f"In {label}, read as {reading}: {quoted(names, _MOST_NAMED)}."

@@ -40,15 +40,25 @@ _lock = threading.Lock()
 def open_file(engine: Engine, reference: Reference, request: Request) -> Table:
     paths = find(engine, reference)
     if _format(reference, paths) == "parquet":
-        is_glob = len(paths) != 1 and "*" in reference.text and Reference("file", reference.text).format == "parquet"
-        rows = described.parquet(engine, described.listed(paths) if paths and not is_glob else literal(reference.text))
+        is_glob = (
+            len(paths) != 1
+            and "*" in reference.text
+            and Reference("file", reference.text).format == "parquet"
+        )
+        rows = described.parquet(
+            engine, described.listed(paths) if paths and not is_glob else literal(reference.text)
+        )
         return Table(reference.label, rows, engine.schema(sql("FROM {rows}", rows=rows)))
     return read(engine, reference, paths, request)[1]
 
 
-def read(engine: Engine, reference: Reference, paths: Sequence[Path], request: Request) -> tuple[Reading, Table]:
+def read(
+    engine: Engine, reference: Reference, paths: Sequence[Path], request: Request
+) -> tuple[Reading, Table]:
     """SQL binds a call several times, so what a file was found to hold is kept until it changes."""
-    versions = [(str(path), (stat := path.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path in paths]
+    versions = [
+        (str(path), (stat := path.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path in paths
+    ]
     key = repr((reference.text, versions, replace(request, rows="none")))
     if (reading := _readings.get(key)) and (reading.cells.in_place or request.rows == "none"):
         return reading, reading.table
@@ -75,10 +85,14 @@ def find(engine: Engine, reference: Reference) -> list[Path]:
     path = engine.files.readable(text)
     if path.is_dir():
         inside = engine.files.matching(f"{unglobbed(str(path))}/**")
-        shown = [p for p in inside if not any(part[0] in "._" for part in p.relative_to(path.absolute()).parts)]
+        shown = [
+            p for p in inside if not any(part[0] in "._" for part in p.relative_to(path.absolute()).parts)
+        ]
         paths = [p for p in shown if Reference("file", p.name).format == "parquet" or not p.suffix]
         if not paths:
-            raise Error(f"the folder {text} holds no Parquet file. For other files, give a glob such as {Path(text, '*.csv')}.")
+            raise Error(
+                f"{text} holds no Parquet file. For others, give a glob such as {Path(text, '*.csv')}."
+            )
         return paths
     if paths := [path.absolute()] if path.exists() else engine.files.matching(text):
         return paths
@@ -116,7 +130,9 @@ def _in_transaction(engine: Engine) -> bool:
     return engine.one(sql("SELECT txid_current()")) == engine.one(sql("SELECT txid_current()"))
 
 
-def _cells(engine: Engine, reference: Reference, paths: Sequence[Path], request: Request, in_place: bool) -> Cells:
+def _cells(
+    engine: Engine, reference: Reference, paths: Sequence[Path], request: Request, in_place: bool
+) -> Cells:
     format, url = _format(reference, paths), reference.text
     if not paths and format not in ("csv", "json"):
         raise Error(f"{url} cannot be read where it is. Download it first.")
@@ -124,7 +140,9 @@ def _cells(engine: Engine, reference: Reference, paths: Sequence[Path], request:
         return described.json(engine, literal(url)) if format == "json" else described.remote_csv(engine, url)
     by_folder: dict[str, list[Path]] = {}
     for path in paths:
-        by_folder.setdefault(repr(described.partitions(path)) if format == "json" else str(path), []).append(path)
+        by_folder.setdefault(repr(described.partitions(path)) if format == "json" else str(path), []).append(
+            path
+        )
     parts = []
     for path, *others in by_folder.values():
         label = reference.label if len(paths) == 1 or others else path.name
@@ -143,14 +161,18 @@ def _tables(engine: Engine, label: str, cells: Cells, conversion: Conversion) ->
     columns, rows = conversion.columns, conversion.rows
     places = {column: stored(at) for at, column in enumerate(cells.schema)}
     for column in cells.unnamed if len(cells.unnamed) < len(places) or len(places) > 1 else ():
-        found = sql("SELECT 1 FROM {rows} WHERE trim(CAST({x} AS VARCHAR)) <> '' LIMIT 1", rows=rows, x=places[column])
+        found = sql(
+            "SELECT 1 FROM {rows} WHERE trim(CAST({x} AS VARCHAR)) <> '' LIMIT 1", rows=rows, x=places[column]
+        )
         if columns[column].format.kind == "text" and not engine.fetch(found):
             del places[column]
     columns = {column: columns[column] for column in places if column in columns}
     schema = {c: columns[c].format.type if c in columns else cells.schema[c] for c in places}
     loaded = {c: columns[c].from_stored(x) if c in columns else x for c, x in places.items()}
     lazy = {c: columns[c].from_file(name(c)) if c in columns else name(c) for c in places}
-    blanks = [f"Passed over {plural(conversion.blank_rows, 'empty row')} in {label}."] * bool(conversion.blank_rows)
+    blanks = [f"Passed over {plural(conversion.blank_rows, 'empty row')} in {label}."] * bool(
+        conversion.blank_rows
+    )
     table = Table(
         label,
         _selected(loaded, rows, sql("blank") if conversion.blank_rows else None),

@@ -11,6 +11,7 @@ import os
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import duckdb
@@ -20,6 +21,7 @@ from dbmine.engines import sources
 from dbmine.engines.base import Engine, scratch_name
 from dbmine.engines.duck import DuckDBEngine, faults
 from dbmine.engines.fragments import Sql, alias, cast, name, sql
+from dbmine.engines.readers.request import Request
 from dbmine.engines.remote.inference import Columns, kind_of_name
 from dbmine.engines.remote.translation import Dialect, translate
 from dbmine.engines.resources import Resources
@@ -71,16 +73,18 @@ class MirroredEngine(Engine):
     @abstractmethod
     def _lazy(self, native: str, schema: Schema) -> Any: ...
 
-    def open(self, source: Any) -> Table:
-        if table := self._open_own(
-            sources.parse(source) if isinstance(source, str | os.PathLike) else source
-        ):
+    def open(self, source: Any, request: Request | None = None) -> Table:
+        request = replace(request or Request(), rows="lazy")
+        reference = sources.parse(source) if isinstance(source, str | os.PathLike) else None
+        file = reference if reference and reference.kind == "file" else None
+        only_here = file and (request.options or file.format in ("workbook", "arff"))
+        if not only_here and (table := self._open_own(reference or source)):
             return table
-        if isinstance(source, str | os.PathLike):
-            self.files.matching(os.fspath(source))  # the mirror has no sandbox of its own
+        if reference:  # the mirror has no sandbox of its own
+            self.files.matching(reference.text)
         with self._mirror.scope():
-            local = self._mirror.open(source)
-            return Table(local.label, self._sent(local.sql), local.schema)
+            local = self._mirror.open(source, request)
+            return replace(local, sql=self._sent(local.sql), stable=True)
 
     def schema(self, query: Sql) -> Schema:
         return self._mirror.schema(query)

@@ -11,7 +11,6 @@ from dbmine.declare import Function
 from dbmine.engines import sources
 from dbmine.engines.duck import faults
 from dbmine.engines.fragments import Sql, alias, cast, join, literal, name, sql, step
-from dbmine.engines.sniffing import rightly_read
 from dbmine.engines.tables import Rows, Schema, Table
 from dbmine.errors import Error
 from dbmine.interfaces.arguments import must_open
@@ -29,7 +28,7 @@ class Binder:
     def probe(self, request: str) -> str:
         """First, a query that finds out the sources' columns, and then calls `write`."""
         udf, bridge = self._bridge.udf, self._bridge.number
-        with self._binding(request) as (call, function, given):
+        with self._binding(request) as (_, function, given):
             probes = [
                 step(
                     "bridge/probe_source",
@@ -37,7 +36,7 @@ class Binder:
                     see=udf("see"),
                     bridge=bridge,
                     option=literal(option),
-                    source=rightly_read(call.engine, found).sql,
+                    source=sources.duckdb_from(found),
                 )
                 for option, found in self._references(function, given).items()
             ]
@@ -61,17 +60,22 @@ class Binder:
         session = self._bridge.session
         with self._binding(request) as (call, function, given):
             references = self._references(function, given)
-            tables = {option: self._table(call, option, found) for option, found in references.items()}
-            arguments = session.arguments(call, function, {**given, **tables})
+            tables = {option: self._table(option, found) for option, found in references.items()}
+            arguments = session.arguments(call, function, {**given, **tables}, binding=True)
             if function.kind == "view":
                 answer = session.run(call, function, arguments)
-                if isinstance(answer, Rows) or not self._bridge.remote:
+                # A file that only Python can read has no rows until the job runs.
+                unread = [
+                    x
+                    for o, x in arguments.items()
+                    if o not in tables and isinstance(x, Table) and not x.readable
+                ]
+                if isinstance(answer, Rows) or not (self._bridge.remote or unread):
                     return (answer.query() if isinstance(answer, Rows) else answer).text
                 shape = call.engine.schema(answer)
             else:
                 shape = _shape(function, arguments)
-            shared = {option: table for option, table in tables.items() if references[option].kind != "file"}
-            return self._job(request, shared, shape).text
+            return self._job(request, tables, shape).text
 
     @contextmanager
     def _binding(self, request: str) -> Iterator[tuple[Call, Function[..., Any], dict[str, Any]]]:
@@ -90,19 +94,20 @@ class Binder:
     def _references(
         self, function: Function[..., Any], given: dict[str, Any]
     ) -> dict[str, sources.Reference]:
-        """The sources that the caller's own query must resolve: all of them, but on a remote engine."""
+        """The tables and queries that the caller's own query must resolve. On a remote engine, none."""
         return {
             option: sources.parse(given[option])
             for option, parameter in function.parameters.items()
             if parameter.option.opens == "source" and not self._bridge.remote
             if isinstance(given.get(option), str) and must_open(parameter, given[option])
+            if not sources.is_file(given[option])
         }
 
-    def _table(self, call: Call, option: str, reference: sources.Reference) -> Table:
+    def _table(self, option: str, reference: sources.Reference) -> Table:
         with self._bridge.session.cursors.cursor() as cursor:
             fields = cursor.sqltype(self._seen.pop(option)).children
         schema = {column: str(type) for column, type in fields}
-        return Table(reference.label, rightly_read(call.engine, reference).sql, schema, readable=False)
+        return Table(reference.label, sources.duckdb_from(reference), schema, readable=False)
 
     def _job(self, request: str, tables: dict[str, Table], shape: Schema) -> Sql:
         udf, bridge = self._bridge.udf, self._bridge.number

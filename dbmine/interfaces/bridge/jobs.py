@@ -120,6 +120,8 @@ class Job:
         result = self._result
         if isinstance(result, Table) and self._engine is self.local:
             return result.sql
+        if isinstance(result, Sql) and self._engine is self.local:
+            return self.local.materialise(result)
         if self._function.kind == "trainer":
             result = Rows(self._shape, [summary(self._arguments["name"], result)])
         elif isinstance(result, str):

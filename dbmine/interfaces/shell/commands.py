@@ -10,7 +10,7 @@ import click
 
 from dbmine.call import Execution
 from dbmine.database import Database, Model, connect
-from dbmine.declare import REQUIRED, Function, Parameter
+from dbmine.declare import READ, READ_OPTIONS, REQUIRED, Function, Parameter
 from dbmine.errors import Error
 from dbmine.files import write_text
 from dbmine.interfaces.arguments import alternatives, checked, described, from_text
@@ -53,6 +53,7 @@ def command_for(function: Function[..., Any]) -> click.Command:
     parameters = parameters_of(function, FUNCTIONS)
     required = [p for p in parameters.values() if p.positional and p.default is REQUIRED]
     optional = [p for p in parameters.values() if p not in required]
+    reading = READ_OPTIONS if "read" in parameters else {}
     by_position = [p.name for p in optional if p.positional and alternatives(p.type) != [bool]]
 
     def run(
@@ -69,6 +70,8 @@ def command_for(function: Function[..., Any]) -> click.Command:
             )
         typed.update((name, (text,)) for name, text in zip(by_position, rest, strict=False))
         given = {name: _value(parameter, typed.pop(name)) for name, parameter in parameters.items()}
+        if flags := {name: x for name, p in reading.items() if (x := _value(p, typed.pop(name))) is not None}:
+            given["read"] = flags | (checked({"read": READ}, {"read": given["read"]})["read"] or {})
         inputs = [db, store, *(given[p.name] for p in parameters.values() if p.option.opens == "source")]
         output.check(typed.get("to"), inputs, tabular=function.kind != "text")
         output.check(typed.get("page") or given.get("report"), inputs, tabular=False)
@@ -92,7 +95,14 @@ def command_for(function: Function[..., Any]) -> click.Command:
     return click.Command(
         function.name.replace("_", "-"),
         callback=run,
-        params=[*arguments, rest, *map(_option, optional), *extras, *CONNECTING],
+        params=[
+            *arguments,
+            rest,
+            *map(_option, optional),
+            *extras,
+            *map(_option, reading.values()),
+            *CONNECTING,
+        ],
         help="\n\n".join([function.doc, *(f"{p.name.upper()}: {p.option.help}" for p in required)]),
     )
 
@@ -131,9 +141,9 @@ def _run(
         )  # before the work
     result = database._call(function, given)
     if isinstance(result, Model):
-        _deliver_model(result, given.get("source"), to, export)
+        _deliver_model(result, given, to, export)
         if page is not None:
-            result.report(page, given.get("source"))
+            result._call(FUNCTIONS["report"], {"path": page, **_source_of(given)})
     elif isinstance(result, str):
         write: Callable[[str], object] = (lambda text: write_text(to, text + "\n")) if to else print
         write(result)
@@ -147,14 +157,21 @@ def _run(
         print_notes(database)
 
 
-def _deliver_model(model: Model, source: str | None, to: str | None, export: Any) -> None:
+def _source_of(given: dict[str, Any]) -> dict[str, Any]:
+    """A trainer's source, to be read again in the same way."""
+    read = given.get("read") or {}
+    shared = {option: value for option, value in read.items() if option in READ_OPTIONS}
+    return {"source": given.get("source"), "read": shared | read.get("source", {})}
+
+
+def _deliver_model(model: Model, given: dict[str, Any], to: str | None, export: Any) -> None:
     print(model, file=sys.stdout if export is None else sys.stderr, flush=True)
     if export is not None:
-        print(model.export(export, source=_table_name(source)))
+        print(model.export(export, source=_table_name(given.get("source"))))
     if to and Path(to).suffix.lower() == ".json":
         model.save(to)
     elif to:
-        output.deliver(model.database, model.predict(source), to)
+        output.deliver(model.database, model.predict(**_source_of(given)), to)
 
 
 def _table_name(source: str | None) -> str | None:

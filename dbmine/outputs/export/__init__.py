@@ -11,6 +11,7 @@ DialectName: TypeAlias = Literal[
     "snowflake", "bigquery", "redshift", "trino", "tsql", "oracle",
 ]  # fmt: skip
 Form: TypeAlias = Literal["query", "expression", "view", "script", "dbt", "check", "dbt_check"]
+_READING_FORMS = ("query", "view", "script")
 
 
 @text
@@ -51,5 +52,19 @@ def export(
 
         return dot(model)
     model = model.asked(target, threshold)
+    file_rows = _file_rows(call, model, source) if dialect == "duckdb" and form in _READING_FORMS else None
     shape = (probabilities, prefix, outputs, keep, columns or {})
-    return write(Request(model, dialect, form, source, *shape, where_class, where_leaf, view))
+    return write(Request(model, dialect, form, source, *shape, where_class, where_leaf, view, file_rows))
+
+
+def _file_rows(call: Call, model: StoredModel, source: str | None) -> str | None:
+    """SQL that reads a file as `predict` would."""
+    from dbmine.engines.duck import DuckDBEngine
+    from dbmine.engines.readers.exporting import exported
+    from dbmine.engines.sources import is_file, parse
+    from dbmine.models.formats import scoring
+
+    if source is None or not is_file(source):
+        return None
+    with call.session.cursors.cursor() as cursor:
+        return exported(DuckDBEngine(cursor), parse(source), scoring(model.about)).text

@@ -17,10 +17,10 @@ def source_table(request: Request) -> str:
     dialect, source = request.syntax, request.source_name
     reference = sources.parse(source)
     if reference.kind != "table" and dialect is DUCKDB:
-        return sources.duckdb_from(reference, every_line=True).text
+        return request.file_rows or sources.duckdb_from(reference).text
     if reference.kind == "query":
         return f"(\n{reference.text}\n)"
-    if reference.kind == "file" and re.search(r"[/\\*]|\.(csv|tsv|parquet)(\.gz)?$", source):
+    if reference.kind == "file" and re.search(r"[/\\*]|\.(csv|tsv|parquet|xlsx)(\.gz)?$", source):
         raise Error(f"{dialect.title} cannot read the file {source}. Give the table's name there as source.")
     return qualified(dialect, _name_parts(dialect, source))
 

@@ -28,6 +28,8 @@ class Request:
     where_class: Value | None
     where_leaf: int | None
     view: str | None
+    file_rows: str | None = None
+    """What follows FROM, if the source is a file that DuckDB is to read."""
 
     def __post_init__(self) -> None:
         if self.view is not None and not self.makes_view and self.form != "dbt_check":

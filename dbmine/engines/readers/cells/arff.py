@@ -31,5 +31,5 @@ def read(engine: Engine, path: Path, label: str, request: Request) -> Cells:
 
 
 def _redeclared(line: str) -> str:
-    """The library knows no dates, and would cut the fraction off an "integer", which to Weka is any number."""
+    """The library knows no dates, and would cut the fraction off an "integer", to Weka any number."""
     return _INTEGER.sub(r"\1numeric", _DATE.sub(r"\1string", line))

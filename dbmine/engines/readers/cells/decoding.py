@@ -28,7 +28,9 @@ def encoding_of(path: Path, given: str | None) -> str:
         with _binary(path) as file:
             blocks = iter(lambda: file.read(_BLOCK), b"")
             telling = next((b + file.read(_BLOCK) for b in blocks if not b.isascii() or b"\0" in b), b"")
-        found = chardet.detect(telling, max_bytes=2 * _BLOCK, include_encodings=_ENCODINGS, compat_names=False)
+        found = chardet.detect(
+            telling, max_bytes=2 * _BLOCK, include_encodings=_ENCODINGS, compat_names=False
+        )
         if (given := found["encoding"]) is None:
             raise Error(f"{path.name} is not text, nor a format that dbmine knows by its ending.")
     try:
@@ -45,7 +47,9 @@ def is_utf8(encoding: str) -> bool:
 def encoding_notes(label: str, encoding: str, given: str | None) -> tuple[str, ...]:
     if given or encoding.startswith("utf"):
         return ()
-    return (f"{label} is read as {encoding}. For another encoding, give one as in {setting('encoding', 'cp1250')}.",)
+    return (
+        f"{label} is read as {encoding}. For another encoding, name it: {setting('encoding', 'cp1250')}.",
+    )
 
 
 @contextmanager

@@ -27,7 +27,9 @@ def read(engine: Engine, path: Path, label: str, request: Request, in_place: boo
         texts = _first_lines(file)
         dialect = dialect_of(texts, options, _USUAL_DELIMITERS.get(ending_of(path.name), SPACE))
         skipped = ("\n" for _ in range(options.get("skip") or 0))  # they may hold anything, even a lone quote
-        lines = lines_of(chain(skipped, islice(chain(texts, file), options.get("skip"), None)), dialect, label)
+        lines = lines_of(
+            chain(skipped, islice(chain(texts, file), options.get("skip"), None)), dialect, label
+        )
         head = list(islice(lines, (options.get("skip") or 0) + min(HEAD, len(texts))))
         regular = is_utf8(encoding) and dialect.delimiter != SPACE and not dialect.padded
         if in_place and regular and not options.get("footer") and not wants_baskets(head, request):

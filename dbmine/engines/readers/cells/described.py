@@ -28,7 +28,11 @@ def parquet(engine: Engine, paths: Sql) -> Sql:
     if not own & {key.lower() for key in keys}:
         return parted
     others = [
-        sql("url_decode(regexp_extract(filename, {key}, 1)) AS {column}", key=literal(rf"[/\\]\Q{key}\E=([^/\\]*)"), column=name(key))
+        sql(
+            "url_decode(regexp_extract(filename, {key}, 1)) AS {column}",
+            key=literal(rf"[/\\]\Q{key}\E=([^/\\]*)"),
+            column=name(key),
+        )
         for key in keys
         if key.lower() not in own
     ]
@@ -61,15 +65,26 @@ def json_files(engine: Engine, paths: Sequence[Path], label: str, request: Reque
 def json(engine: Engine, paths: Sql) -> Cells:
     """Numbers, booleans and lists have their types. Strings, and columns that mix them in, are cells."""
     options = sql("hive_partitioning := false")
-    found = _schema(engine, sql("read_json({paths}, sample_size := -1, maximum_sample_files := -1, map_inference_threshold := -1, {x})", paths=paths, x=options))
-    schema = {column: "VARCHAR" if type in (*_FROM_STRINGS, "JSON", '"NULL"') else type for column, type in found.items()}
-    columns = [sql("{column}: {type}", column=literal(column), type=literal(type)) for column, type in schema.items()]
+    every_line = sql("sample_size := -1, maximum_sample_files := -1, map_inference_threshold := -1")
+    guessed = sql("read_json({paths}, {every_line}, {x})", paths=paths, every_line=every_line, x=options)
+    found = _schema(engine, guessed)
+    schema = {
+        column: "VARCHAR" if type in (*_FROM_STRINGS, "JSON", '"NULL"') else type
+        for column, type in found.items()
+    }
+    columns = [
+        sql("{column}: {type}", column=literal(column), type=literal(type)) for column, type in schema.items()
+    ]
     rows = sql("read_json({paths}, columns := { {columns} }, {x})", paths=paths, columns=columns, x=options)
-    return Cells(rows, schema, True, labels=frozenset(column for column in found if found[column] == "VARCHAR"))
+    return Cells(
+        rows, schema, True, labels=frozenset(column for column in found if found[column] == "VARCHAR")
+    )
 
 
 def remote_csv(engine: Engine, url: str) -> Cells:
-    rows = sql("read_csv({url}, header := true, all_varchar := true, union_by_name := true)", url=literal(url))
+    rows = sql(
+        "read_csv({url}, header := true, all_varchar := true, union_by_name := true)", url=literal(url)
+    )
     return Cells(rows, _schema(engine, rows), True, delimiter=",")
 
 

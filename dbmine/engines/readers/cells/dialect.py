@@ -40,13 +40,17 @@ def dialect_of(head: Sequence[str], options: ReadOptions, usual: str) -> Dialect
     given = options.get("delimiter") or (declared[1] if declared else None)
     if len(given := _NAMED.get(given or "", given) or "") > 1 or len(options.get("quote") or "") > 1:
         raise Error("delimiter must be one character, 'tab' or 'space', and quote one character or ''.")
-    dialects = [_quoting(head, mark, options) for mark in given or _DELIMITERS if given or mark in "".join(head)]
+    dialects = [
+        _quoting(head, mark, options) for mark in given or _DELIMITERS if given or mark in "".join(head)
+    ]
     scores = [_agreement(head, dialect) for dialect in dialects]
     best = dialects[scores.index(max(scores))] if dialects else Dialect(usual)
     if given:
         return best
     texts = [line.strip() for line in head if line.strip()]
-    if all(re.fullmatch(r"-?[0-9.]+(,[0-9]+)?", text) for text in texts[1:]) and "," not in "".join(texts[:1]):
+    if all(re.fullmatch(r"-?[0-9.]+(,[0-9]+)?", text) for text in texts[1:]) and "," not in "".join(
+        texts[:1]
+    ):
         return _quoting(head, ";", options)  # one column, perhaps with decimal commas
     if max(scores, default=0) >= 0.5:
         return best
@@ -115,7 +119,7 @@ def _agreement(head: Sequence[str], dialect: Dialect) -> float:
 
 
 def _is_spaced(head: Sequence[str], dialect: Dialect, usual: str) -> bool:
-    """Spaces also occur within names and dates, so they part cells only where that gives columns of numbers."""
+    """Spaces also occur within names and dates, so they part cells only if that gives numbers."""
     lines = [line.cells for line in _readable(head, dialect) if line.cells and not line.is_remark]
     later = lines[len(lines) // 2 :]
     if not later or max(map(len, later)) < 2:

@@ -1,4 +1,4 @@
-"""Find the table among a sheet's or a file's lines: what is above it, its header, and where its rows start."""
+"""Find the table among a file's lines: what is above it, its header, and where its rows start."""
 
 import re
 from collections import Counter, defaultdict, deque
@@ -59,7 +59,8 @@ def layout_of(head: Sequence[Line], label: str, options: ReadOptions) -> Layout:
         if at and not table.is_sure_of(lines[:at], top, header):
             raise Error(
                 f"line {lines[0].number} of {label} has fewer cells than line {top.number}, and may be a "
-                f"title or a header that names too few columns. Correct it, or give {setting('skip', top.number - 1)}."
+                "title or a header that names too few columns. "
+                f"Correct it, or give {setting('skip', top.number - 1)}."
             )
     if at:
         start = "header" if header else "first row"
@@ -67,7 +68,9 @@ def layout_of(head: Sequence[Line], label: str, options: ReadOptions) -> Layout:
     names, unnamed = _names([top.cell(at) if header else "" for at in range(len(top.cells))])
     if not header:
         given = f"{names[0]} to {names[-1]}" if names[1:] else names[0]
-        way_out = "" if "header" in options else f" If line {top.number} is one, give {setting('header', True)}."
+        way_out = (
+            "" if "header" in options else f" If line {top.number} is one, give {setting('header', True)}."
+        )
         notes.append(f"{label} has no header, so its columns are named {given}.{way_out}")
         return Layout(names, unnamed, top.number, None, tuple(notes))
     if rest and table.holds_units(top, rest[0]):
@@ -90,11 +93,15 @@ def rows_of(
         elif line.is_remark:
             remarks.append(line.number)
         elif line.filled:
-            model = f"the header (line {layout.header_line})" if layout.header_line else f"line {layout.first_line}"
+            model = (
+                f"the header (line {layout.header_line})"
+                if layout.header_line
+                else f"line {layout.first_line}"
+            )
             way_out = (
                 "Put quotes around a cell that holds the delimiter, or correct the line"
                 if len(cells) > width
-                else f"Correct the line. For notes below the table, give their number, as in {setting('footer', 1)}"
+                else f"Correct the line, or to leave out notes below the table, give {setting('footer', 1)}"
             )
             raise Error(
                 f"line {line.number} of {label} has {plural(len(cells), 'cell')}, but {model} has {width}: "
@@ -105,7 +112,7 @@ def rows_of(
 
 
 def holds_baskets(head: Sequence[Line]) -> bool:
-    """Whether each line is a list of items: the lines differ in length, and no position has its own values."""
+    """Whether each line is a list of items: the lines differ in length, and items have no fixed place."""
     lines = [line for line in head if line.filled and not line.is_remark]
     sizes = Counter(len(line.filled) for line in lines)
     if len(sizes) < 2 or any(_Table(lines).names_values(line) for line in lines[:_MOST_TITLE_LINES]):
@@ -120,7 +127,11 @@ def holds_baskets(head: Sequence[Line]) -> bool:
     if max(widths.values()) < 0.7 * len(lines) and (roaming > 0.1 or len(widths) > 2):
         return True
     # What is left is padded, or could be a table with a few faulty lines.
-    lists = [line for line in lines if len(set(line.filled)) == len(line.filled) and all(map(line.cell, range(len(line.filled))))]
+    lists = [
+        line
+        for line in lines
+        if len(set(line.filled)) == len(line.filled) and all(map(line.cell, range(len(line.filled))))
+    ]
     uses = Counter(items)
     headed = all(uses[item] == 1 for item in lines[0].filled) and len(lines[0].filled) == max(sizes)
     return roaming > 0.2 and len(lists) >= 0.8 * len(lines) and (not headed or numbers_items(lines[0]))
@@ -170,14 +181,18 @@ class _Table:
         values = [top.cell(at) for at in self._kinds if _kind(top.cell(at))]
         if values:
             return self._counts_columns(top, values)
-        recurring = [at for at in range(len(top.cells)) if any(top.cell(at) == line.cell(at) != "" for line in rest)]
+        recurring = [
+            at for at in range(len(top.cells)) if any(top.cell(at) == line.cell(at) != "" for line in rest)
+        ]
         repeated = any(line.cells == top.cells for line in rest) and len(set(top.filled)) > 1
         once_only = repeated and sum(line.cell(0) == top.cell(0) for line in rest) < 3 and len(rest) > 20
         return once_only or len(recurring) <= len(top.filled) / 2
 
     def names_values(self, line: Line) -> bool:
         """Whether it has a word, or a date, above any column of numbers."""
-        return any(not is_marker(line.cell(at)) and _kind(line.cell(at)) != kind for at, kind in self._kinds.items())
+        return any(
+            not is_marker(line.cell(at)) and _kind(line.cell(at)) != kind for at, kind in self._kinds.items()
+        )
 
     def holds_units(self, header: Line, line: Line) -> bool:
         """Units are short words beside the columns of numbers, right below the header."""
@@ -185,7 +200,12 @@ class _Table:
         others = [line.cell(at) for at in range(self._width) if at not in self._kinds]
         is_next = line.number == header.number + 1 and len(line.cells) == len(header.cells)
         alone = all(re.fullmatch(r"|-|[(\[].*", cell) for cell in others)
-        return is_next and alone and bool(units) and not any(re.search("[0-9]{2}|^[0-9]", unit) for unit in units)
+        return (
+            is_next
+            and alone
+            and bool(units)
+            and not any(re.search("[0-9]{2}|^[0-9]", unit) for unit in units)
+        )
 
     def _is_header(self, at: int) -> bool:
         """Whether a line names every column of values, and has rows below it."""
@@ -195,10 +215,13 @@ class _Table:
             return False
         if not self._kinds:
             return len(line.filled) >= max(len(row.filled) for row in self._body) - (not line.cell(0)) and (
-                all(len(above.filled) < 2 for above in self._lines[:at]) or line.number > self._lines[at - 1].number + 1
+                all(len(above.filled) < 2 for above in self._lines[:at])
+                or line.number > self._lines[at - 1].number + 1
             )
         below = below[1:] if below and self.holds_units(line, below[0]) else below
-        return self.names_values(line) and not (below and self.names_values(below[0]) and not self._is_row(below[0]))
+        return self.names_values(line) and not (
+            below and self.names_values(below[0]) and not self._is_row(below[0])
+        )
 
     def _is_row(self, line: Line) -> bool:
         return not line.is_remark and any(_kind(line.cell(at)) == kind for at, kind in self._kinds.items())

@@ -24,11 +24,15 @@ def cells_of_lines(
         return _baskets(engine, head, rest, label, request)
     layout = layout_of(head, label, options)
     schema, notes = dict.fromkeys(layout.names, "VARCHAR"), list(layout.notes)
-    rows = uploaded(engine, schema, rows_of(chain(head, rest), layout, label, options.get("footer") or 0, notes))
+    rows = uploaded(
+        engine, schema, rows_of(chain(head, rest), layout, label, options.get("footer") or 0, notes)
+    )
     return Cells(rows, schema, False, tuple(notes), has_blank_rows=True, unnamed=layout.unnamed)
 
 
-def _baskets(engine: Engine, head: Sequence[Line], rest: Iterable[Line], label: str, request: Request) -> Cells:
+def _baskets(
+    engine: Engine, head: Sequence[Line], rest: Iterable[Line], label: str, request: Request
+) -> Cells:
     options = request.options
     first = next((line for line in head if line.filled and line.number > (options.get("skip") or 0)), None)
     header = first and options.get("header", numbers_items(first))

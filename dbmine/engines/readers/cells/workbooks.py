@@ -22,7 +22,8 @@ def read(engine: Engine, path: Path, label: str, request: Request) -> Cells:
             shown = [
                 sheet.name
                 for sheet in book.sheets_metadata
-                if sheet.visible == calamine.SheetVisibleEnum.Visible and sheet.typ == calamine.SheetTypeEnum.WorkSheet
+                if sheet.visible == calamine.SheetVisibleEnum.Visible
+                and sheet.typ == calamine.SheetTypeEnum.WorkSheet
             ]
             wanted = request.options.get("sheet")
             sheet = _first_table(book, shown) if wanted is None else _named(book, wanted, label)
@@ -34,7 +35,10 @@ def read(engine: Engine, path: Path, label: str, request: Request) -> Cells:
     head = list(islice(lines, HEAD + (request.options.get("skip") or 0)))
     cells = cells_of_lines(engine, head, lines, label, request)
     if wanted is None and (others := [name for name in shown if name != sheet.name]):
-        note = f'Sheet "{sheet.name}" of {label} is read, and not {quoted(others)}. To choose, give {setting("sheet", others[0])}.'
+        note = (
+            f'Sheet "{sheet.name}" of {label} is read, and not {quoted(others)}. '
+            f"To choose, give {setting('sheet', others[0])}."
+        )
         return replace(cells, notes=(note, *cells.notes))
     return cells
 

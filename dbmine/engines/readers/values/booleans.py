@@ -1,4 +1,4 @@
-"""True and false. Other pairs, such as yes and no, stay the words that they are unless booleans are wanted."""
+"""True and false. Other pairs, such as yes and no, stay words unless booleans are wanted."""
 
 from collections.abc import Collection
 

@@ -69,7 +69,9 @@ def tallies(engine: Engine, rows: Sql, cells: Sequence[Sql], own_markers: Sequen
     return [Tally(*found) for found in zip(counts, complete, strict=True)]
 
 
-def categories(tally: Tally, known: Format | None, own_markers: Sequence[str], case: str | None) -> Categories:
+def categories(
+    tally: Tally, known: Format | None, own_markers: Sequence[str], case: str | None
+) -> Categories:
     """Each value gets the spelling that is `known`, or else the commonest among its variants."""
     counts = Counter[str]()
     for cell, count in tally.counts.items():

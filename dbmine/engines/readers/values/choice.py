@@ -13,7 +13,7 @@ from dbmine.engines.readers.values import booleans, dates, numbers
 from dbmine.engines.readers.values.markers import SPACES, is_marker, trimmed
 
 Care: TypeAlias = Literal["plain", "full", "exact"]
-"""Which cells a conversion takes: those that a cast can, all that fit the format, or those that print as written."""
+"""The cells to convert: those that a cast can, all that fit the format, or those that print as written."""
 
 _WHEN_EMPTY = {
     "number": Format("number", "DOUBLE"),
@@ -115,7 +115,9 @@ def choose(columns: Sequence[Column], request: Request, delimiter: str | None) -
             choices.append(Choice(*formats))
         else:
             default = _WHEN_EMPTY.get(column.wanted or "")
-            choices.append(Choice(replace(default, missing=column.own_markers)) if default else Choice(empty=True))
+            choices.append(
+                Choice(replace(default, missing=column.own_markers)) if default else Choice(empty=True)
+            )
     return choices
 
 
@@ -150,7 +152,8 @@ def ambiguity(column: Column, rivals: Sequence[Format]) -> str:
     cell = next(cell for cell in column.examples if not _agree(rivals, cell))
     first, second = rivals[:2]
     if first.kind == "number":
-        both = f"{numbers.meaning(first, cell)} (decimal point) or {numbers.meaning(second, cell)} (decimal comma)"
+        point, comma = (numbers.meaning(format, cell) for format in rivals)
+        both = f"{point} (decimal point) or {comma} (decimal comma)"
         option = f"{setting('decimal', ',')}, or '.'"
     else:
         both = " or ".join(f"{dates.meaning(f, cell)} ({_ORDER_WORDS[f.convention]})" for f in rivals)

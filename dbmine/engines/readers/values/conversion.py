@@ -159,7 +159,9 @@ def _checked_pass(
         misfits=[sql("CASE WHEN {test} THEN {x} END", test=tests[at], x=texts[at]) for at in tests],
     )
     rows, odd, tested = engine.materialise(query), defaultdict(list), list(tests)
-    for position, cell, count in engine.fetch(engine.step("readers/odd_cells", rows=rows, most=_MOST_ODD_CELLS)):
+    for position, cell, count in engine.fetch(
+        engine.step("readers/odd_cells", rows=rows, most=_MOST_ODD_CELLS)
+    ):
         odd[tested[position]].append((cell, count))
     return rows, odd
 
@@ -202,14 +204,18 @@ def _converted(
     converted, texts = {}, []
     for column, choice in zip(columns, choices, strict=True):
         doubt = ambiguity(column, choice.rivals) if choice.rivals and choice.format.kind == "text" else None
-        converted[column.name] = Converted(column.name, choice.format, None, column.care(choice.format), column.missing, doubt)
+        converted[column.name] = Converted(
+            column.name, choice.format, None, column.care(choice.format), column.missing, doubt
+        )
         if choice.format.kind == "text" and not column.passes and not doubt:
             converted[column.name] = Converted(column.name, VERBATIM)
             texts += [column] if column.known != VERBATIM or not column.wanted else []
     own = request.markers
     counted = tallies(engine, rows, [stored(places[column.name]) for column in texts], own)
     for column, tally in zip(texts, counted, strict=True):
-        known = column.known if column.known and column.known.kind == "text" and column.known.convention else None
+        known = (
+            column.known if column.known and column.known.kind == "text" and column.known.convention else None
+        )
         found = categories(tally, known, own, request.options.get("letter_case"))
         doubt = found.rivals and (
             f'"{found.rivals[0]}" and "{found.rivals[1]}" in "{column.name}" differ only in letter case, and '

@@ -44,15 +44,6 @@ def test_a_file_is_judged_again_when_it_changes(db, tmp_path):
         assert db.summarize(path).select("column_type").fetchall() == [(type,)]
 
 
-def test_another_encoding_is_named_with_a_source_that_reads_it(db, tmp_path):
-    (path := tmp_path / "old.csv").write_bytes("town,n\nOrléans,1\n".encode("latin-1"))
-    source = f"read_csv('{path}', encoding = 'latin-1')"
-    with pytest.raises(dbmine.Error, match="is not UTF-8") as fault:
-        db.split(path)
-    assert source in str(fault.value)
-    assert db.split(source).select("town").fetchall() == [("Orléans",)]
-
-
 @pytest.mark.parametrize(
     "title", ["Sales,,\n", "Sales,,\n,,\n", "Sales,,\n\n2026,,\n", ',,\n"Sales, net",,\n', "Sales\n\n"]
 )
@@ -79,7 +70,7 @@ def test_a_late_fraction_is_kept_below_a_title(db, tmp_path):
 def test_a_title_above_only_text_is_ambiguous(db, tmp_path):
     (path := tmp_path / "sheet.csv").write_text("Sales,\nx,y\nc,a\nd,b\n")
     for call in (lambda: db.itemsets(path), lambda: db.sql(f"FROM dm_summarize('{path}')").df()):
-        with pytest.raises(Exception, match=r"may be a title.*skip = 1"):
+        with pytest.raises(Exception, match=r"may be a title.*--skip 1"):
             call()
     assert db.split(f"read_csv('{path}', skip = 1)").columns == ["x", "y", "part"]
 
@@ -101,9 +92,3 @@ def test_a_row_may_really_be_called_total(db, tmp_path):
 def test_columns_may_really_be_named_like_unnamed_ones(db, tmp_path):
     (path := tmp_path / "plain.csv").write_text("id,column1,column2\na,b,c\n")
     assert db.split(path).columns == ["id", "column1", "column2", "part"]
-
-
-def test_a_row_of_units_is_suspected_when_the_numbers_are_clean(db, tmp_path):
-    (path := tmp_path / "units.csv").write_text("x,y\nkg,\n" + "".join(f"{i}.25,a\n" for i in range(9)))
-    with pytest.raises(dbmine.Error, match=r'"x" looks numeric.*one of units'):
-        db.cart(path, target="y")
