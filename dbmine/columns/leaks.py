@@ -52,8 +52,8 @@ def note_leaks(
     if target.classifies:
         check = _ClassCheck(target, count, np.array(class_rows or _class_rows(engine, rows, target)))
     else:
-        figures = sql("avg(y), var_pop(y) * count(*)")
-        mean, baseline = engine.one(sql("SELECT {figures} FROM {rows} AS source", figures=figures, rows=rows))
+        aggregates = sql("avg(y), var_pop(y) * count(*)")
+        mean, baseline = engine.one(sql("SELECT {aggregates} FROM {rows} AS source", aggregates=aggregates, rows=rows))
         check = _NumberCheck(target, mean or 0.0, baseline or 0.0)
     # More rows never lower a loss, so the first rows clear most features, and their order only saves time.
     for size in sorted({max(math.ceil(x * check.loss_left * count), _FEWEST_SCREENED) for x in (1.25, 4)}):
@@ -81,7 +81,7 @@ class _Check(ABC):
 
     @abstractmethod
     def holes(self) -> dict[str, Hole]:
-        """The `keys` that part a cell's rows, and the `figures` to select for each part."""
+        """The `keys` that part a cell's rows, and the `aggregates` to select for each part."""
 
     @abstractmethod
     def may_leak(self, feature: Feature, counted: Counted) -> bool:
@@ -105,7 +105,7 @@ class _ClassCheck(_Check):
     loss_left = 0.05
 
     def holes(self) -> dict[str, Hole]:
-        return {"keys": [name("cell"), name("y")], "figures": sql("count(*) AS n")}
+        return {"keys": [name("cell"), name("y")], "aggregates": sql("count(*) AS n")}
 
     def may_leak(self, feature: Feature, counted: Counted) -> bool:
         errors, _ = self._guess(counted)
@@ -177,8 +177,8 @@ class _NumberCheck(_Check):
     loss_left = 0.01
 
     def holes(self) -> dict[str, Hole]:
-        figures = "count(*) AS n, sum(y - {mean}) AS total, sum((y - {mean}) * (y - {mean})) AS squares"
-        return {"keys": name("cell"), "figures": sql(figures, mean=self.mean)}
+        aggregates = "count(*) AS n, sum(y - {mean}) AS total, sum((y - {mean}) * (y - {mean})) AS squares"
+        return {"keys": name("cell"), "aggregates": sql(aggregates, mean=self.mean)}
 
     def may_leak(self, feature: Feature, counted: Counted) -> bool:
         loss = _squared_error(counted["n"], counted["total"], counted["squares"])

@@ -1,6 +1,6 @@
 -- The target in each cell of each feature. A number has about 1,250 cells, in order: even steps resolve
 -- a narrow range far from 0, and logarithmic ones the bulk of a skewed column.
-SELECT feature, {keys}, {figures}
+SELECT feature, {keys}, {aggregates}
 FROM (
     SELECT feature, y, CAST(CASE
         WHEN x IS NULL THEN 0

@@ -14,13 +14,13 @@ from dbmine.engines.fragments import Sql, name, sql
 
 Floats: TypeAlias = NDArray[np.float64]
 
-_FEATURES_PER_SCAN = 400  # four figures each, and PostgreSQL allows 1,664
+_FEATURES_PER_SCAN = 400  # four sums each, and PostgreSQL allows 1,664
 _CANCELLED = 1e-5
 
 
 @dataclass(frozen=True)
 class Moments:
-    """A figure per class, over the rows where the feature is present."""
+    """Over the rows where the feature is present. Each array is (n_classes,)."""
 
     rows: Floats
     weight: Floats
@@ -71,13 +71,13 @@ def _scan(
 ) -> tuple[Floats, dict[Feature, Moments]]:
     total = sql("sum(w)" if training.weighted else "count(*)")
     wanted = {feature: _sums(training, feature, centre, total) for feature, centre in centres.items()}
-    figures = list(dict.fromkeys([total, *(figure for sums in wanted.values() for figure in sums)]))
-    table = np.zeros((len(figures), classes))
-    query = training.engine.step("bayes/moments", figures=figures, rows=training.rows)
+    aggregates = list(dict.fromkeys([total, *(each for sums in wanted.values() for each in sums)]))
+    table = np.zeros((len(aggregates), classes))
+    query = sql("SELECT y, {sums} FROM {rows} AS source GROUP BY y", sums=aggregates, rows=training.rows)
     for label, *values in training.engine.fetch(query):
         table[:, label] = [value or 0 for value in values]
-    found = dict(zip(figures, table, strict=True))
-    return found[total], {f: _moments(centres[f], [found[figure] for figure in wanted[f]]) for f in centres}
+    found = dict(zip(aggregates, table, strict=True))
+    return found[total], {f: _moments(centres[f], [found[each] for each in wanted[f]]) for f in centres}
 
 
 def _sums(training: Training, feature: Feature, centres: Floats, total: Sql) -> list[Sql]:

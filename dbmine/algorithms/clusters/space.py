@@ -116,8 +116,8 @@ def measure(training: Training, weights: Mapping[str, float], options: Mapping[s
 def _numbers(
     training: Training, features: list[Feature], weights: Mapping[str, float], standardise: bool
 ) -> list[Number]:
-    figures = [figure for feature in features for figure in _moments(training, feature)]
-    found = iter(aggregate(training.engine, training.rows, figures))
+    aggregates = [each for feature in features for each in _moments(training, feature)]
+    found = iter(aggregate(training.engine, training.rows, aggregates))
     numbers = []
     for feature in features:
         (shift, unit), (low, high) = _frame(feature), feature.range

@@ -39,9 +39,9 @@ def profiles(model: Clustering) -> Rows:
     for at, segment in enumerate(model.segments, 1):
         for rank, trait in enumerate(segment.traits, 1):
             category = None if trait.category is None else label(trait.category)
-            figures = [trait.inside, trait.overall, trait.effect, _described(model, trait)]
+            statistics = [trait.inside, trait.overall, trait.effect, _described(model, trait)]
             rows.append(
-                [at, segment.size, segment.weight / model.weight, rank, trait.column, category, *figures]
+                [at, segment.size, segment.weight / model.weight, rank, trait.column, category, *statistics]
             )
     return Rows(schema, rows)
 

@@ -8,8 +8,8 @@ from dbmine.declare import Option, Selection, Source, table
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_FIGURES = ["mutual_information", "cramers_v", "correlation", "determines", "adjusted_v", "p_value"]
-_COLUMNS = {"a": "VARCHAR", "b": "VARCHAR", **dict.fromkeys(_FIGURES, "DOUBLE"), "rows": "BIGINT"}
+_MEASURES = ["mutual_information", "cramers_v", "correlation", "determines", "adjusted_v", "p_value"]
+_COLUMNS = {"a": "VARCHAR", "b": "VARCHAR", **dict.fromkeys(_MEASURES, "DOUBLE"), "rows": "BIGINT"}
 
 
 @table(lambda _: _COLUMNS)

@@ -33,9 +33,9 @@ def correlations(call: Call, training: Training, states: Sequence[States], targe
         found[np.ix_(ordered, ordered)] = _by_products(training, list(values.values()), gaps)
     else:
         pairs = [(a, b) for a in ordered for b in ordered if a < b and target in (None, a, b)]
-        figures = [sql(_CORRELATION, a=values[a], b=values[b]) for a, b in pairs]
-        for (a, b), figure in zip(pairs, aggregate(training.engine, training.rows, figures), strict=True):
-            found[a, b] = found[b, a] = np.nan if figure is None else figure
+        aggregates = [sql(_CORRELATION, a=values[a], b=values[b]) for a, b in pairs]
+        for (a, b), value in zip(pairs, aggregate(training.engine, training.rows, aggregates), strict=True):
+            found[a, b] = found[b, a] = np.nan if value is None else value
     return found.clip(-1, 1)
 
 

@@ -41,8 +41,8 @@ def measure_pairs(
     at = names.index(target) if target else None
     states = discrete(training, bins, max(bins, _FEW_VALUES), MAX_VALUES)
     _note_states(call, states, bins)
-    figures = _cross_tabulated(call, training, states, at)
-    return _listed(names, {**figures, "correlation": correlations(call, training, states, at)}, at)
+    statistics = _cross_tabulated(call, training, states, at)
+    return _listed(names, {**statistics, "correlation": correlations(call, training, states, at)}, at)
 
 
 def _note_states(call: Call, states: list[States], bins: int) -> None:
@@ -62,12 +62,12 @@ def _cross_tabulated(
     codes = [at for at, s in enumerate(states) if s.means and s.feature.column.family in ("integer", "date")]
     most = MAX_VALUES if target is not None else min(MAX_VALUES, max(50, _CELLS_AT_ONCE // columns**2))
     views = [*states, *commonest(training, [states[at].feature for at in codes], most)]
-    figures = _Figures(by_row(call, training, views), np.array([each.other for each in views]))
-    for block, partners in _batches(figures.joint.layout, columns, target):
-        figures.add(block, partners)
-    determines = figures.found["determines"]
+    statistics = _Measures(by_row(call, training, views), np.array([each.other for each in views]))
+    for block, partners in _batches(statistics.joint.layout, columns, target):
+        statistics.add(block, partners)
+    determines = statistics.found["determines"]
     determines[codes] = np.fmax(determines[codes], determines[columns:])
-    return {key: matrix[:columns, :columns] for key, matrix in figures.found.items()}
+    return {key: matrix[:columns, :columns] for key, matrix in statistics.found.items()}
 
 
 def _batches(layout: Layout, columns: int, target: int | None) -> Iterator[tuple[range, range]]:
@@ -84,8 +84,8 @@ def _batches(layout: Layout, columns: int, target: int | None) -> Iterator[tuple
                     first = run.stop
 
 
-class _Figures:
-    """Each measure as a matrix, by a and b."""
+class _Measures:
+    """Each measure by a and b, (n_columns, n_columns)."""
 
     def __init__(self, joint: JointCounts, pooled: NDArray[np.bool_]) -> None:
         self.joint, self._pooled = joint, pooled
@@ -103,23 +103,23 @@ class _Figures:
         partners, found = slice(span.start, span.stop), self.found
         starts = self.joint.layout.starts[span.start : span.stop + 1]
         starts = starts - starts[0]
-        lines, levels = len(counts) - self._pooled[column], np.ones(starts[-1])
+        states, levels = len(counts) - self._pooled[column], np.ones(starts[-1])
         levels[starts[1:][self._pooled[partners]] - 1] = 0
-        found["determines"][column, partners] = Crosstabs(counts[:lines], starts[:-1]).lines_determine
-        found["determines"][partners, column] = Crosstabs(counts * levels, starts[:-1]).levels_determine
-        tables = Crosstabs(counts[:lines] * levels, starts[:-1])
+        found["determines"][column, partners] = Crosstabs(counts[:states], starts[:-1]).a_determines
+        found["determines"][partners, column] = Crosstabs(counts * levels, starts[:-1]).b_determines
+        tables = Crosstabs(counts[:states] * levels, starts[:-1])
         found["rows"][column, partners] = found["rows"][partners, column] = tables.rows
         for key in _SYMMETRIC:
-            figure = np.where(tables.scattered | (tables.rows == 0), np.nan, getattr(tables, key))
-            found[key][column, partners] = found[key][partners, column] = figure
+            statistic = np.where(tables.scattered | (tables.rows == 0), np.nan, getattr(tables, key))
+            found[key][column, partners] = found[key][partners, column] = statistic
 
 
-def _listed(names: list[str], figures: dict[str, Floats], target: int | None) -> pa.Table:
+def _listed(names: list[str], statistics: dict[str, Floats], target: int | None) -> pa.Table:
     wanted = ~np.eye(len(names), dtype=np.bool_)
     if target is not None:
         wanted &= np.arange(len(names)) == target
     a, b = np.nonzero(wanted)
-    order = np.lexsort([-np.nan_to_num(figures[key][a, b]).round(6) for key in ("determines", "adjusted_v")])
+    order = np.lexsort([-np.nan_to_num(statistics[key][a, b]).round(6) for key in ("determines", "adjusted_v")])
     a, b, labels = a[order], b[order], pa.array(names)
-    measures = {key: pa.array(matrix[a, b], from_pandas=True) for key, matrix in figures.items()}
+    measures = {key: pa.array(matrix[a, b], from_pandas=True) for key, matrix in statistics.items()}
     return pa.table({"a": labels.take(a), "b": labels.take(b), **measures})

@@ -12,10 +12,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dbmine.call import Call
 from dbmine.columns.counting.bins import Floats
@@ -78,7 +76,7 @@ class JointCounts(ABC):
 
 @dataclass(frozen=True)
 class _InMemory(JointCounts):
-    states: Sequence[NDArray[Any]]
+    states: Sequence[Ints]
     """For each column, (n_rows,)."""
     weights: Floats | None
 
@@ -94,18 +92,18 @@ class _InMemory(JointCounts):
             code = found.pop(f"c{at}")
             if at in bins:
                 code = (np.searchsorted(bins[at].cuts, np.ma.getdata(code)) + 1) * ~np.ma.getmaskarray(code)
-            columns.append(np.asarray(code - (not each.missing), np.int16))
+            columns.append(np.asarray(code - (not each.missing), np.int64))
         return cls(layout, columns, np.asarray(found["w"], np.float64) if training.weighted else None)
 
     @classmethod
     def of_blocks(cls, layout: Layout, engine: Engine, query: Sql) -> _InMemory:
         found = engine.arrays(query)
         columns = [
-            np.asarray(found[f"c{at}"]) // stride % layout.sizes[column]
+            np.asarray(found[f"c{at}"], np.int64) // stride % layout.sizes[column]
             for at, block in enumerate(layout.blocks)
             for column, stride in layout.strides(block).items()
         ]
-        return cls(layout, columns, np.asarray(found["w"], np.float64))
+        return cls(layout, columns, None if (found["w"] == 1).all() else np.asarray(found["w"], np.float64))
 
     def crosstab(self, columns: Sequence[int], blocks: range) -> Floats:
         sizes, cells = self.layout.sizes, self.layout.cells(columns)

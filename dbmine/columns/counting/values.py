@@ -23,7 +23,7 @@ class ValueCounts:
     values: tuple[Value, ...]
     """In order, which for text is byte order."""
     weights: NDArray[np.float64]
-    """A line for each class, or a single line."""
+    """(n_classes, n_values), or (1, n_values)."""
 
     def commonest(self, most: int) -> "ValueCounts":
         kept = np.sort(np.argsort(-self.weights.sum(axis=0), kind="stable")[:most])
@@ -81,15 +81,15 @@ def _counted(training: Training, values: list[Sql], classes: int) -> Sql:
 
 
 def _read(training: Training, query: Sql, names: dict[int, str], classes: int) -> dict[str, ValueCounts]:
-    lines = training.engine.fetch(sql("{query} LIMIT {limit}", query=query, limit=_MAX_CELLS + 1))
-    if len(lines) > _MAX_CELLS:
+    rows = training.engine.fetch(sql("{query} LIMIT {limit}", query=query, limit=_MAX_CELLS + 1))
+    if len(rows) > _MAX_CELLS:
         raise Error(
             f"{quoted(names.values())} have more than {_MAX_CELLS:,} categories "
             "between them, counted by class, which is the limit. Exclude those that have most."
         )
     cells = defaultdict(list)
-    for line in lines:
-        cells[line[0]].append(line)
+    for row in rows:
+        cells[row[0]].append(row)
     return {column: _tabulated(cells[at], classes) for at, column in names.items()}
 
 

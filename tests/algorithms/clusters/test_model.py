@@ -104,6 +104,8 @@ def test_labels_name_the_clusters_everywhere(db, tmp_path):
     wanted = [("low",)] * 3 + [("2",)] * 2 + [("it's top",)]
     for query in "FROM dm_predict('m', 'line')", "FROM dbmine.m('line')", model.export(source="line"):
         assert db.sql(query).order("x").select("label").fetchall() == wanted
+    chosen = model.export(source="line", where_class="it's top")
+    assert db.sql(chosen).select("x").fetchall() == [(100,)]
     with closing(sqlite3.connect(":memory:")) as other:
         other.execute("CREATE TABLE line AS SELECT 99.0 AS x")
         assert other.execute(model.export("sqlite", source="line")).fetchall()[0][1:3] == (3, "it's top")

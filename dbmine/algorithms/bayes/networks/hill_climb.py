@@ -50,22 +50,22 @@ class HillClimb:
 
         So turn the arcs at one node by force, let the rest of the network adapt, and climb again.
         """
-        chance = random.Random(seed)
+        rng = random.Random(seed)
         waiting: list[int] = []
         for _ in range(times):
-            waiting = waiting or sorted({n for arc in arcs(best) for n in arc}, key=lambda _: chance.random())
+            waiting = waiting or sorted({n for arc in arcs(best) for n in arc}, key=lambda _: rng.random())
             if not waiting:
                 break
-            shaken, turned = self._shaken(best, waiting.pop(), chance)
-            found = self.climb(self.climb(shaken, matrix(len(best), turned + [arc[::-1] for arc in turned])))
+            perturbed, turned = self._perturbed(best, waiting.pop(), rng)
+            found = self.climb(self.climb(perturbed, matrix(len(best), turned + [arc[::-1] for arc in turned])))
             if self.score(found) >= self.score(best) - self._slack(best):
                 best = found
         return best
 
-    def _shaken(self, graph: Graph, node: int, chance: random.Random) -> tuple[Graph, list[Arc]]:
+    def _perturbed(self, graph: Graph, node: int, rng: random.Random) -> tuple[Graph, list[Arc]]:
         """Reverse the arcs into a node, or else those out of it, and drop any that cannot be reversed."""
         sides = [[arc for arc in arcs(graph) if arc[end] == node] for end in (0, 1)]
-        side = sides[chance.random() < 0.5] or sides[0] or sides[1]
+        side = sides[rng.random() < 0.5] or sides[0] or sides[1]
         turned = [arc for arc in side if arc not in self.constraints.required]
         for arc in turned:
             graph = toggled(graph, *arc)
@@ -75,7 +75,7 @@ class HillClimb:
         return graph, turned
 
     def _moves(self, graph: Graph) -> Floats:
-        """By parent and child, the gain from adding or dropping each arc, and then from reversing it."""
+        """The gain from adding or dropping each arc, and from reversing it, (2, n_parents, n_children)."""
         gains = np.array([self.families(child, parents).gains for child, parents in enumerate(graph)]).T
         present, distant = matrix(len(graph), arcs(graph)), distant_ancestors(graph)
         full = present.sum(axis=0) >= self.constraints.max_parents

@@ -22,7 +22,7 @@ _PRIOR_ROWS = 1.0
 class Family:
     score: float
     gains: Floats
-    """For each column, the change in score from dropping it if it is a parent, or else from adding it."""
+    """The change in score from dropping each column if it is a parent, or else adding it, (n_columns,)."""
     counts: Floats
     """An axis for each parent, and then the child's."""
 
@@ -43,10 +43,10 @@ class Families:
     def _count(self, child: int, parents: Parents) -> Family:
         sizes, starts, members = self.sizes, self._joint.layout.starts, [*parents, child]
         every = range(len(self._joint.layout.blocks))
-        beside = self._joint.crosstab(members, every).reshape(-1, sizes[child], starts[-1])
-        counts = beside[:, :, : starts[1]].sum(axis=2).reshape(sizes[members])
+        table = self._joint.crosstab(members, every).reshape(-1, sizes[child], starts[-1])
+        counts = table[:, :, : starts[1]].sum(axis=2).reshape(sizes[members])
         own = family_score(counts, self._kind)
-        by_level = _by_level(beside, len(beside) * sizes.repeat(sizes), counts.sum(), self._kind)
+        by_level = _by_level(table, len(table) * sizes.repeat(sizes), counts.sum(), self._kind)
         gains = np.add.reduceat(by_level, starts[:-1]) - own
         gains[np.prod(sizes[members] + 1) * (sizes + 1) > MAX_TABLE] = -np.inf
         gains[child] = -np.inf
@@ -61,7 +61,7 @@ def family_score(counts: Floats, kind: Score) -> float:
 
 
 def _by_level(counts: Floats, configurations: Floats, rows: float, kind: Score) -> Floats:
-    """Counts by parents' cell, child's state and level, to each level's part of its family's score."""
+    """From (n_parent_cells, n_states, n_levels) to each level's part of its family's score, (n_levels,)."""
     cells, states, _ = counts.shape
     scores: Floats
     if kind == "bdeu":
