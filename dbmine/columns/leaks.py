@@ -53,7 +53,9 @@ def note_leaks(
         check = _ClassCheck(target, count, np.array(class_rows or _class_rows(engine, rows, target)))
     else:
         aggregates = sql("avg(y), var_pop(y) * count(*)")
-        mean, baseline = engine.one(sql("SELECT {aggregates} FROM {rows} AS source", aggregates=aggregates, rows=rows))
+        mean, baseline = engine.one(
+            sql("SELECT {aggregates} FROM {rows} AS source", aggregates=aggregates, rows=rows)
+        )
         check = _NumberCheck(target, mean or 0.0, baseline or 0.0)
     # More rows never lower a loss, so the first rows clear most features, and their order only saves time.
     for size in sorted({max(math.ceil(x * check.loss_left * count), _FEWEST_SCREENED) for x in (1.25, 4)}):

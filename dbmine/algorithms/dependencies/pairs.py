@@ -119,7 +119,9 @@ def _listed(names: list[str], statistics: dict[str, Floats], target: int | None)
     if target is not None:
         wanted &= np.arange(len(names)) == target
     a, b = np.nonzero(wanted)
-    order = np.lexsort([-np.nan_to_num(statistics[key][a, b]).round(6) for key in ("determines", "adjusted_v")])
+    order = np.lexsort(
+        [-np.nan_to_num(statistics[key][a, b]).round(6) for key in ("determines", "adjusted_v")]
+    )
     a, b, labels = a[order], b[order], pa.array(names)
     measures = {key: pa.array(matrix[a, b], from_pandas=True) for key, matrix in statistics.items()}
     return pa.table({"a": labels.take(a), "b": labels.take(b), **measures})

@@ -43,7 +43,7 @@ def chosen_rows(request: Request, spell: Spelling, plan: Plan) -> Node | None:
 def _wishes(request: Request) -> dict[str, _Wish]:
     outputs, wishes = request.model.outputs(False), {}
     if request.where_class in request.model.info.get("labels", ()):
-        wishes["label"] = _Wish(request.where_class, "VARCHAR")
+        wishes["label"] = _Wish(str(request.where_class), "VARCHAR")
     elif request.where_class is not None:
         wishes[outputs[0]] = _class(request, request.where_class, outputs[0])
     if request.where_leaf is not None:

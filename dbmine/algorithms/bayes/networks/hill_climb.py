@@ -57,7 +57,9 @@ class HillClimb:
             if not waiting:
                 break
             perturbed, turned = self._perturbed(best, waiting.pop(), rng)
-            found = self.climb(self.climb(perturbed, matrix(len(best), turned + [arc[::-1] for arc in turned])))
+            found = self.climb(
+                self.climb(perturbed, matrix(len(best), turned + [arc[::-1] for arc in turned]))
+            )
             if self.score(found) >= self.score(best) - self._slack(best):
                 best = found
         return best
