@@ -59,7 +59,7 @@ def test_a_tree_gives_the_rate_and_lift_of_a_rare_class(db, options, tmp_path):
         (0, 0),
         pytest.approx((0.16, 4)),
     ]
-    assert model.details("nodes").select("rate, lift").fetchone() == pytest.approx((0.04, 1))
+    assert model.details("nodes").select("rate, lift").fetchall()[0] == pytest.approx((0.04, 1))
     assert re.search(r"16\.0%.* 4\.00", str(model))
     model.report(tmp_path / "tree.html")
     assert "16.0% true, lift 4.00" in (tmp_path / "tree.html").read_text()
