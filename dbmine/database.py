@@ -15,6 +15,7 @@ from dbmine.algorithms import (
     deviations,
     learners,
     rules,
+    sequences,
     transforms,
     trees,
     workflow,
@@ -135,6 +136,8 @@ class Database:
     itemsets = method(rules.itemsets, Relation)
     association_rules = method(rules.association_rules, Relation)
     recommend = method(rules.recommend, Relation)
+    sequence_rules = method(sequences.sequence_rules, Relation)
+    sequences = method(sequences.sequences, Relation)
     summarize = method(workflow.summarize, Relation)
     split = method(workflow.split, Relation)
     outliers = method(deviations.outliers, Relation)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 from dbmine.backends.clusters import ClusterPass, ClusterRows
 from dbmine.backends.itemsets import SupportCounter, Transactions
+from dbmine.backends.sequences import Events, SequenceCounter
 from dbmine.engines.base import Engine
 
 
@@ -20,3 +21,7 @@ class Backend(ABC):
     @abstractmethod
     def cluster_pass(self, rows: ClusterRows) -> ClusterPass:
         """Assign rows to their nearest centroids, and add up each cluster."""
+
+    @abstractmethod
+    def sequence_counter(self, events: Events) -> SequenceCounter:
+        """Count the sequences that hold patterns."""

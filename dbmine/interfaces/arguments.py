@@ -4,6 +4,7 @@ import json
 import math
 import os
 from collections.abc import Mapping
+from datetime import timedelta
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
@@ -93,6 +94,8 @@ def _fitted(type: Any, value: Any) -> Any:
     """The value in the type's plain form, or None if it does not fit."""
     if hasattr(value, "tolist"):
         value = value.tolist()
+    if isinstance(value, timedelta):  # as an INTERVAL arrives from SQL
+        value = f"{value // timedelta(microseconds=1)} microseconds"
     return next((x for kind in alternatives(type) if (x := _as(kind, value)) is not None), None)
 
 

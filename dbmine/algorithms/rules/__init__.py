@@ -20,6 +20,9 @@ Separator: TypeAlias = Annotated[
 ]
 GroupBy: TypeAlias = Annotated[Names | None, Option("Treat each group's baskets on their own.")]
 Taxonomy: TypeAlias = Annotated[Any, Option("A source of item and parent, of any depth.", opens="source")]
+MaxResults: TypeAlias = Annotated[
+    int, Option("Refuse to give more rows than this.", low=1, high=2 * 10**9, default=MAX_RESULTS)
+]
 Side: TypeAlias = list[Any] | None
 
 
@@ -47,9 +50,7 @@ class Mining(Selection, total=False):
     max_support: Annotated[
         float, Option("Most rows, as a share, in an interval made by merging.", above=0, high=1, default=0.5)
     ]
-    max_results: Annotated[
-        int, Option("Refuse to give more rows than this.", low=1, high=2 * 10**9, default=MAX_RESULTS)
-    ]
+    max_results: MaxResults
 
 
 def _itemset_columns(arguments: Mapping[str, Any]) -> dict[str, str]:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dbmine.algorithms.rules.baskets import Groups
 from dbmine.algorithms.rules.derive import MEASURES, Measures, Rules
 from dbmine.algorithms.rules.mining import Mined, itemset_limit
 from dbmine.algorithms.rules.request import Request
@@ -20,11 +21,11 @@ def itemset_table(mined: Mined, request: Request) -> pa.Table:
     found, nothing = mined.itemsets, np.empty((0, 1), dtype=np.int64)
     labels, place = _in_label_order(mined.lattice.items.label, [nothing, *(each.items for each in found)])
     group, count = mined.groups, np.concatenate([nothing[:, 0], *(each.count for each in found)])
-    order = _first_of_groups(_ordered(place, [-count, group]), group, request.top_k)
+    order = first_of_groups(_ordered(place, [-count, group]), group, request.top_k)
     replace(itemset_limit(request), most=request.max_results).check(len(order))
     labels, group, count = labels.take(order), group[order], count[order]
     columns = {
-        "items": _lists(labels, _values(mined, request)),
+        "items": _lists(labels, item_values(mined.prepared.spellings, request.item_type)),
         "size": labels.lengths,
         "count": count,
         "support": count / mined.lattice.baskets[group],
@@ -39,8 +40,8 @@ def rule_table(mined: Mined, request: Request, rules: Rules) -> pa.Table:
     group, count = measures.groups[rules.union], measures.counts[rules.union]
     sides = place[rules.antecedent] * len(place) + place[rules.consequent]
     order = np.lexsort([sides, -count, -measures.lift(rules), -measures.confidence(rules), group])
-    order = _first_of_groups(order, group, request.top_k)
-    rules, values = rules.take(order), _values(mined, request)
+    order = first_of_groups(order, group, request.top_k)
+    rules, values = rules.take(order), item_values(mined.prepared.spellings, request.item_type)
     left, right = labels.take(rules.antecedent), labels.take(rules.consequent)
     columns = {"antecedent": _lists(left, values), "consequent": _lists(right, values), "count": count[order]}
     columns |= {measure: getattr(measures, measure)(rules) for measure in MEASURES}
@@ -67,14 +68,19 @@ def _ordered(place: Ints, keys: list[Ints]) -> Ints:
     return order
 
 
-def _first_of_groups(order: Ints, group: Ints, top_k: int | None) -> Ints:
+def first_of_groups(order: Ints, group: Ints, top_k: int | None) -> Ints:
     return order if top_k is None else order[ranges(0, run_lengths(group[order])) < top_k]
 
 
-def _values(mined: Mined, request: Request) -> pa.Array:
+def item_values(spellings: list[str], type: str) -> pa.Array:
     """The labels as text for the engine to cast, or as integers, which spares it the cast."""
-    values = pa.array(mined.prepared.spellings, pa.large_string())
-    return values.cast(pa.int64()) if request.item_type in _FIT_BIGINT else values
+    values = pa.array(spellings, pa.large_string())
+    return values.cast(pa.int64()) if type in _FIT_BIGINT else values
+
+
+def group_columns(names: list[str], groups: Groups, group: Ints) -> dict[str, Any]:
+    values = zip(names, groups.values, strict=True)
+    return {name: pa.array(texts, pa.large_string()).take(group) for name, texts in values}
 
 
 def _lists(labels: Lists, values: pa.Array) -> pa.Array:
@@ -84,8 +90,7 @@ def _lists(labels: Lists, values: pa.Array) -> pa.Array:
 def _table(
     mined: Mined, request: Request, group: Ints, columns: dict[str, Any], sides: dict[str, Lists]
 ) -> pa.Table:
-    values = zip(request.groups, mined.prepared.baskets.groups.values, strict=True)
-    columns = {name: pa.array(texts, pa.large_string()).take(group) for name, texts in values} | columns
+    columns = group_columns(request.groups, mined.prepared.baskets.groups, group) | columns
     if (conditions := mined.prepared.conditions) is not None:
         predicates = pa.array([condition.predicate for condition in conditions], pa.large_string())
         conjunction = pa.scalar(" AND ", pa.large_string())

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from dbmine.algorithms.rules import MAX_RESULTS
 from dbmine.algorithms.rules.derive import Derivation, Measures, Rules, redundant
-from dbmine.algorithms.rules.extent import ANY_SIZE, USEFUL, advice, tighten
+from dbmine.algorithms.rules.extent import ANY_SIZE, USEFUL, Extent, advice, tighten
 from dbmine.algorithms.rules.interest import interesting
 from dbmine.algorithms.rules.mining import Mined, mine
 from dbmine.algorithms.rules.request import Request
@@ -40,19 +40,24 @@ def find_rules(call: Call, request: Request, choice: Choice) -> pa.Table:
     mined = mine(call, replace(request, top_k=None), for_rules=True)
     if not request.support_given:
         mined = _without_largest(call, mined, choice)
-    ways = advice(
-        "raise min_confidence" if choice.min_confidence < 1 else "",
-        request.more_support,
-        tighten("max_consequent", choice.max_consequent),
-        tighten("max_size", request.max_size),
-    )
-    limit, searched = Limit(request.max_results, "rules", ways), Limit(request.most_searched, "rules", ways)
-    rules = _gathered(_chosen(call, mined, choice, searched), limit if request.top_k is None else searched)
+    limit, searched = rule_limits(request, choice.min_confidence, choice.max_consequent)
+    rules = gathered(_chosen(call, mined, choice, searched), limit if request.top_k is None else searched)
     if not len(rules):
         call.note("No rule qualifies. Lower the support or min_confidence to find some.")
     table = rule_table(mined, request, rules)
     limit.check(len(table))
     return table
+
+
+def rule_limits(extent: Extent, min_confidence: float, max_consequent: int | None) -> tuple[Limit, Limit]:
+    """The limit on the result, and that on the rules from which `top_k` chooses."""
+    ways = advice(
+        "raise min_confidence" if min_confidence < 1 else "",
+        extent.more_support,
+        tighten("max_consequent", max_consequent),
+        tighten("max_size", extent.max_size),
+    )
+    return Limit(extent.max_results, "rules", ways), Limit(extent.most_searched, "rules", ways)
 
 
 def _without_largest(call: Call, mined: Mined, choice: Choice) -> Mined:
@@ -81,7 +86,7 @@ def _chosen(call: Call, mined: Mined, choice: Choice, limit: Limit) -> Iterator[
     )
     if choice.min_interest is not None and hierarchy is not None:
         # A rule's ancestors explain it whether or not the other filters keep them.
-        every = _gathered(batches, limit)
+        every = gathered(batches, limit)
         batches = iter([every.take(interesting(lattice, hierarchy, every, choice.min_interest))])
     for rules in batches:
         rules = rules.take(on_left[rules.antecedent] & on_right[rules.consequent])
@@ -90,7 +95,7 @@ def _chosen(call: Call, mined: Mined, choice: Choice, limit: Limit) -> Iterator[
         yield rules.take(~redundant(lattice, rules)) if choice.drop_redundant else rules
 
 
-def _gathered(batches: Iterator[Rules], limit: Limit) -> Rules:
+def gathered(batches: Iterator[Rules], limit: Limit) -> Rules:
     parts, found = [], 0
     for rules in batches:
         parts.append(rules)
@@ -107,10 +112,19 @@ def _mentioning(call: Call, mined: Mined, option: str, wanted: Sequence[object] 
     labels: dict[str, list[int]] = {spelling: [at] for at, spelling in enumerate(prepared.spellings)}
     for at, condition in enumerate(prepared.conditions or ()):
         labels.setdefault(condition.column.name, []).append(at)
+    return (
+        lattice.paths().totals(np.isin(lattice.items.label, named_labels(call, option, wanted, labels))) > 0
+    )
+
+
+def named_labels(
+    call: Call, option: str, wanted: Sequence[object], labels: dict[str, list[int]]
+) -> list[int]:
+    """The labels that the wanted items stand for, with a note of any that stands for none."""
     chosen = []
     for item in wanted:
         text = str(item).lower() if isinstance(item, bool) else str(item)
         if not (found := labels.get(text) or labels.get(f"{text}.0")):
             call.note(f'{option} names "{text}", which is not a frequent item. {nearest(text, labels)}')
         chosen += found or []
-    return lattice.paths().totals(np.isin(lattice.items.label, chosen)) > 0
+    return chosen

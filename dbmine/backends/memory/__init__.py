@@ -5,6 +5,8 @@ from dbmine.backends.interface import Backend
 from dbmine.backends.itemsets import SupportCounter, Transactions
 from dbmine.backends.memory.clusters import MemoryClusterPass
 from dbmine.backends.memory.itemsets import ProjectedBitmaps, WholeBitmaps
+from dbmine.backends.memory.sequences import ScanCounter
+from dbmine.backends.sequences import Events, SequenceCounter
 
 
 class MemoryBackend(Backend):
@@ -15,3 +17,6 @@ class MemoryBackend(Backend):
 
     def cluster_pass(self, rows: ClusterRows) -> ClusterPass:
         return MemoryClusterPass(self.engine, rows)
+
+    def sequence_counter(self, events: Events) -> SequenceCounter:
+        return ScanCounter(self.engine, events)

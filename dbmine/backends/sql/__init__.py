@@ -3,8 +3,10 @@
 from dbmine.backends.clusters import ClusterPass, ClusterRows
 from dbmine.backends.interface import Backend
 from dbmine.backends.itemsets import SupportCounter, Transactions
+from dbmine.backends.sequences import Events, SequenceCounter
 from dbmine.backends.sql.clusters import SqlClusterPass
 from dbmine.backends.sql.itemsets import SelfJoinCounter
+from dbmine.backends.sql.sequences import OrderedJoinCounter
 
 
 class SqlBackend(Backend):
@@ -15,3 +17,6 @@ class SqlBackend(Backend):
 
     def cluster_pass(self, rows: ClusterRows) -> ClusterPass:
         return SqlClusterPass(self.engine, rows)
+
+    def sequence_counter(self, events: Events) -> SequenceCounter:
+        return OrderedJoinCounter(self.engine, events)

@@ -60,7 +60,8 @@ def shown(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
     if isinstance(value, list | tuple):
-        return ", ".join(map(shown, value))
+        in_steps = bool(value) and all(isinstance(step, list) for step in value)  # a sequential pattern
+        return (" → " if in_steps else ", ").join(map(shown, value))
     if isinstance(value, dict):
         return ", ".join(f"{key} = {shown(item)}" for key, item in value.items())
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

@@ -17,9 +17,10 @@ from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Hole, Sql, name, sql
 from dbmine.engines.tables import Rows, Schema
 from dbmine.errors import plural
-from dbmine.outputs.report.charts import Chart, Dot, Point, colour
+from dbmine.outputs.report.charts import Chart, Dot, Point, bars, colour
 from dbmine.outputs.report.markup import MOST_ROWS, Html, card, notes, page, shown, table, tag
 
+_MOST_BARS = 25
 _MOST_DOTS = 3000
 _MOST_SERIES = 12
 _WIDTH = 1100
@@ -46,8 +47,10 @@ class Result:
 def result_page(call: Call, arguments: Mapping[str, Any], result: Result) -> str:
     quiet = replace(call, notes=[])
     pictures: Iterator[Html] = iter(())
-    if call.function == "association_rules":
+    if call.function in ("association_rules", "sequence_rules"):
         pictures = _rules(result)
+    elif call.function == "sequences":
+        pictures = _patterns(result)
     elif call.function == "change_points":
         pictures = _changes(quiet, arguments, result)
     elif call.function == "outliers":
@@ -81,6 +84,13 @@ def _rules(result: Result) -> Iterator[Html]:
         caption,
         wide=True,
     )
+
+
+def _patterns(result: Result) -> Iterator[Html]:
+    longer = result.where(sql("size > 1"), sql("support DESC, size, pattern"))
+    patterns = longer.first(_MOST_BARS, *map(name, list(result.schema)[:-3]), name("support"))
+    shares = [(": ".join(map(shown, row[:-1])), row[-1]) for row in patterns]
+    yield card("Commonest patterns of two or more items, by support", bars(shares), wide=True)
 
 
 def _changes(call: Call, arguments: Mapping[str, Any], result: Result) -> Iterator[Html]:

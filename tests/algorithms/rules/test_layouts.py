@@ -1,12 +1,14 @@
 """However people hold their baskets, the itemsets are those of the long table."""
 
+import csv
+
 import pyarrow as pa
 import pytest
 
 import dbmine
 from tests.algorithms.rules import oracle
 from tests.algorithms.rules.oracle import found_itemsets
-from tests.conftest import records
+from tests.conftest import records, shared
 
 NAMES = ["whole milk", "tea", "kid's jam", "rolls/buns", "eggs", "Eggs XL", "soda", "yogurt"]
 BASKETS = [[NAMES[item] for item in basket] for basket in oracle.random_baskets(1, 80) if basket]
@@ -89,3 +91,14 @@ def test_sql_knows_the_columns_before_it_finds_the_layout(db):
     db.connection.from_arrow(pa.table({"bought": joined(",".join)})).create("orders")
     for options in ("", ", item := 'bought'"):
         assert found_itemsets(db.sql(f"FROM dm_itemsets('orders', min_count := 8{options})")) == EXPECTED
+
+
+@pytest.mark.parametrize("pad", [False, True])
+def test_the_groceries_as_they_are_published(db, tmp_path, pad):
+    path = shared("data/saved/groceries.csv")
+    if pad:
+        rows = list(csv.reader(path.read_text().splitlines()))
+        (path := tmp_path / "padded.csv").write_text(
+            "".join(",".join([*r, *[""] * 32][:32]) + "\n" for r in rows)
+        )
+    assert db.itemsets(str(path)).fetchall()[0][:4] == (["whole milk"], 1, 2513, 2513 / 9835)
