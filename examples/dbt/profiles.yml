@@ -4,6 +4,6 @@ penguins:
     local:
       type: duckdb
       path: penguins.duckdb
-      threads: 2
+      threads: 4
       plugins:
         - module: dbmine.dbt

@@ -85,3 +85,17 @@ def test_two_executors_give_duckdbs_answers_and_a_lost_session_is_a_clear_error(
     report = json.loads(ran.stdout.splitlines()[-1])
     assert report["executors"] == 2
     assert "the connection to Spark was lost" in report["error"]
+
+
+def test_a_session_that_refuses_its_settings_and_its_cache_still_works(spark, monkeypatch):
+    """As Databricks' serverless compute does."""
+
+    def refuse(*_):
+        raise RuntimeError("[CONFIG_NOT_AVAILABLE] Configuration is not available.")
+
+    spark.sql("SELECT id % 2 AS x, id % 2 = 0 AS y FROM range(40)").createOrReplaceTempView("plain")
+    for method in ("get", "set", "unset"):
+        monkeypatch.setattr(type(spark.conf), method, refuse)
+    monkeypatch.setattr(type(spark.catalog), "isCached", refuse)
+    with dbmine.connect(spark) as db:
+        assert db.naive_bayes("plain", target="y").info["rows_used"] == 40

@@ -29,6 +29,7 @@ _TYPES = {
     "instant": "TIMESTAMPTZ",
     "time": "TIME",
     "interval": "INTERVAL",
+    "opaque": "JSON VARBINARY BLOB",
 }
 _RESULTS = {
     "integer": """count countif rownumber rank denserank ntile length datediff epoch_us epoch_ns bit_count

@@ -46,7 +46,8 @@ class MirroredEngine(Engine):
         self._columns: dict[str, Columns] = {}
         self._spelt: dict[str, str] = {}
         self._releases: dict[str, Callable[[], object]] = {}
-        self._kept: list[Callable[[], object]] = []
+        self._kept: dict[str, Callable[[], object]] = {}
+        """What releases each scratch table that a result reads."""
         self._step = ""
         """The step that the running statement was translated from."""
         self.bytes_returned = 0
@@ -119,13 +120,13 @@ class MirroredEngine(Engine):
 
     def result(self, query: Sql) -> Any:
         native = self.native(query)
-        self._kept += [self._releases.pop(table) for table in list(self._releases) if table in native]
+        self._kept |= {table: self._releases.pop(table) for table in list(self._releases) if table in native}
         return self._lazy(native, dict(self.schema(query)))
 
     def close(self) -> None:
         with suppress(Exception):  # the connection is gone, and the tables with it
             while self._kept:
-                self._kept.pop()()
+                self._kept.popitem()[1]()
         self._mirror.connection.close()
 
     def _resources(self) -> Resources:

@@ -10,7 +10,7 @@ import duckdb
 import pyarrow as pa
 
 from dbmine.engines.base import scratch_name
-from dbmine.engines.fragments import cast, literal, name, sql
+from dbmine.engines.fragments import cast, name, sql
 from dbmine.engines.remote.mirrored import MirroredEngine
 from dbmine.engines.remote.postgres_dialect import PACKED, POSTGRES
 from dbmine.engines.remote.postgres_link import Link, as_arrow
@@ -42,8 +42,8 @@ class PostgresEngine(MirroredEngine):
     dialect = "postgres"
     spelling = POSTGRES
 
-    def __init__(self, url: str) -> None:
-        self._link = Link(url)
+    def __init__(self, address: str) -> None:
+        self._link = Link(address)
         self._types: dict[int, tuple[str, bool]] = {}
         super().__init__()
 
@@ -51,12 +51,19 @@ class PostgresEngine(MirroredEngine):
     def scope(self) -> Iterator[None]:
         if not self._scratch:
             self._link.revive()
+            self._release_unread()
         with super().scope():
             yield
 
     def close(self) -> None:
         self._link.connection.close()
         super().close()
+
+    def _release_unread(self) -> None:
+        """Drop the scratch of results that the user has let go."""
+        queries = [result.sql_query() for result in self._link.results]
+        for table in [table for table in self._kept if not any(table in query for query in queries)]:
+            self._kept.pop(table)()
 
     def _open_own(self, source: Any) -> Table | None:
         if isinstance(source, PostgresResult) and source.link is self._link:
@@ -71,10 +78,8 @@ class PostgresEngine(MirroredEngine):
         return self._open_query(source.label, f"SELECT * FROM {table}", is_stored)
 
     def _find(self, reference: Reference) -> tuple[str, bool]:
-        """A name is taken as it is spelt, or else as PostgreSQL would fold it."""
-        for parts in (reference.parts, [part.lower() for part in reference.parts]):
-            if found := self._rows(self.step("engines/find_table", name=literal(name(*parts).text)).text):
-                return found[0]
+        if found := self._link.find(reference.text):
+            return found
         known = [table for (table,) in self._rows(self.step("engines/tables").text)]
         raise Error(f'there is no table or view "{reference.text}". {nearest(reference.text, known)}')
 

@@ -34,6 +34,19 @@ def _always_null(node: exp.Expr) -> str | None:
     return "NULL" if all(result.name == "NULL" and not kind(result) for result in results) else None
 
 
+def _ordered_as_text(node: exp.Expr) -> None:
+    """Types such as json and point have no order."""
+    node.set("this", exp.Cast(this=node.this, to=exp.DataType.build("text")))
+
+
+def _matches(node: exp.Expr) -> str | None:
+    """A database in LATIN1 or the like refuses a statement with a character that it cannot hold."""
+    if not node.expression.is_string:
+        return None
+    pattern = "".join(c if c.isascii() else f"\\U{ord(c):08x}" for c in node.expression.name)
+    return f"({{0}} ~ {braces_kept(exp.Literal.string(pattern).sql('postgres'))})"
+
+
 def _select(node: exp.Expr) -> None:
     _fence(node)
     if len(node.expressions) > _MOST_COLUMNS and isinstance(node.parent, exp.Paren):
@@ -60,6 +73,8 @@ _CHEAP = ("column", "star", "literal", "null", "cast", "nullif")
 _TEMPLATES: dict[str, Template] = {
     "select": _select,
     "case": _always_null,
+    "ordered:opaque": _ordered_as_text,
+    "ordered:opaque[]": _ordered_as_text,
     # Numbers. Even with an exponent, a literal would be a NUMERIC.
     "literal:float": lambda node: f"CAST('{node.name}' AS {_DOUBLE})",
     "div": division(_DOUBLE),
@@ -89,6 +104,7 @@ _TEMPLATES: dict[str, Template] = {
     # Casts. A boolean converts to INTEGER only, and "C" is byte order.
     **{f"cast:boolean:{to}": "CAST(CAST({0} AS INTEGER) AS {1})" for to in ("integer", "float", "decimal")},
     **{f"cast:{number}:boolean": "({0} <> 0)" for number in ("integer", "float", "decimal")},
+    **dict.fromkeys(["cast:opaque:opaque", "cast:opaque[]:opaque[]"], "{0}"),  # it is only passed along
     "cast::text": '(CAST({0} AS TEXT) COLLATE "C")',
     "cast:float:text": r"""(regexp_replace(CAST({0} AS TEXT), '^(-?\d+)$', '\1.0') COLLATE "C")""",
     "cast:text:integer": from_hexadecimal(
@@ -111,6 +127,8 @@ _TEMPLATES: dict[str, Template] = {
         "(TIMESTAMP '1970-01-01' + {0} / 1000000 * INTERVAL '1 s' + {0} % 1000000 * INTERVAL '1 us')"
     ),
     "timestamptrunc:date": lambda node: f"date_trunc('{node.text('unit')}', CAST({{0}} AS TIMESTAMP))",
+    "regexplike": _matches,
+    "md5": "md5(convert_to({0}, 'UTF8'))",
     "split": "string_to_array({0}, {1})",
     "length": lambda node: "cardinality({0})" if kind(node.this).endswith("[]") else None,
     "bracket": "({0})[{1}]",

@@ -6,12 +6,15 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
+from weakref import WeakSet
 
 import psycopg
 import pyarrow as pa
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.string import TextLoader
 
+from dbmine.engines.fragments import literal, name, step
+from dbmine.engines.sources import Reference
 from dbmine.errors import Error
 
 _DEFAULTS = {
@@ -38,6 +41,8 @@ class Link:
     def __init__(self, url: str) -> None:
         self._options = _parsed(url)
         self.connection = self._connect()
+        self.results: WeakSet[Any] = WeakSet()
+        """Each `PostgresResult` that can still be read."""
 
     def revive(self) -> None:
         """Replace a connection that was lost."""
@@ -48,6 +53,13 @@ class Link:
         """On Ctrl-C, psycopg cancels the statement on the server."""
         with self.faults():
             return self.connection.execute(statement.encode())
+
+    def find(self, table: str) -> tuple[str, bool] | None:
+        """A table's full name, and whether its rows are stored. It is tried as spelt, and then as folded."""
+        for spelt in (name(*Reference("table", table).parts).text, folded(table)):
+            if found := self.run(step("engines/find_table", "postgres", name=literal(spelt)).text).fetchone():
+                return found[0], found[1]
+        return None
 
     def describe(self, query: str) -> psycopg.pq.abc.PGresult:
         """Check that a text is one statement, and find its columns without running it."""
@@ -91,6 +103,12 @@ class Link:
             if secret := self._options.get(key):
                 text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
         return text
+
+
+def folded(table: str) -> str:
+    """A table's name as FROM would read it, quoted: letters outside double quotes are in lower case."""
+    lowered = re.sub(r'("[^"]*")|[A-Z]', lambda found: found[1] or found[0].lower(), table)
+    return name(*Reference("table", lowered).parts).text
 
 
 def as_arrow(rows: Sequence[tuple[Any, ...]], types: Sequence[str]) -> pa.Table:

@@ -13,8 +13,7 @@ from dbmine.engines.base import scratch_name
 from dbmine.engines.duck import faults
 from dbmine.engines.fragments import name
 from dbmine.engines.remote.mirrored import typed
-from dbmine.engines.remote.postgres_link import Link, as_arrow
-from dbmine.engines.sources import Reference
+from dbmine.engines.remote.postgres_link import Link, as_arrow, folded
 from dbmine.engines.tables import Schema
 
 _SHOWN = 20
@@ -28,6 +27,7 @@ class PostgresResult:
         self._query = query
         self.columns = list(schema)
         self.types = list(schema.values())
+        link.results.add(self)
 
     def sql_query(self) -> str:
         """The query, in PostgreSQL's dialect."""
@@ -42,7 +42,7 @@ class PostgresResult:
             for column, type in zip(self.columns, self.types, strict=True)
         ]
         self.link.run(
-            f"CREATE TABLE {_table(table)} AS SELECT {', '.join(cells)} FROM ({self._query}) AS result"
+            f"CREATE TABLE {folded(table)} AS SELECT {', '.join(cells)} FROM ({self._query}) AS result"
         )
 
     to_table = create
@@ -50,7 +50,8 @@ class PostgresResult:
     def insert_into(self, table: str) -> None:
         """Add the rows to a table on the server, matching columns by name."""
         columns = ", ".join(name(column).text for column in self.columns)
-        self.link.run(f"INSERT INTO {_table(table)} ({columns}) {self._query}")
+        found, _ = self.link.find(table) or (folded(table), True)
+        self.link.run(f"INSERT INTO {found} ({columns}) {self._query}")
 
     def limit(self, rows: int) -> PostgresResult:
         query = f"SELECT * FROM ({self._query}) AS result LIMIT {int(rows)}"
@@ -102,7 +103,3 @@ class PostgresResult:
     def _typed(self, local: duckdb.DuckDBPyConnection, rows: list[tuple[Any, ...]]) -> pa.Table:
         with faults():
             return typed(local, as_arrow(rows, self.types), self.columns, self.types).to_arrow_table()
-
-
-def _table(table: str) -> str:
-    return name(*Reference("table", table).parts).text

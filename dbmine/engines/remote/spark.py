@@ -63,21 +63,25 @@ class SparkEngine(MirroredEngine):
     def __init__(self, session: Any) -> None:
         self._session = session
         self._tag = scratch_name()
-        with self._faults():
-            if session.conf.get("spark.sql.parser.escapedStringLiterals") == "true":
-                raise Error(
-                    "connect: text cannot be quoted safely with spark.sql.parser.escapedStringLiterals on."
-                )
+        escaped = None
+        with suppress(Exception):  # what cannot be read cannot have been set
+            escaped = session.conf.get("spark.sql.parser.escapedStringLiterals")
+        if escaped == "true":
+            raise Error(
+                "connect: text cannot be quoted safely with spark.sql.parser.escapedStringLiterals on."
+            )
         super().__init__()
 
     @contextmanager
     def working(self) -> Iterator[None]:
+        """Databricks' serverless compute lets no one read or change these, and has the defaults, which do."""
         conf, before = self._session.conf, {}
         try:
-            with self._faults():
-                for key, value in _SETTINGS.items():
-                    before[key] = conf.get(key, None)
+            for key, value in _SETTINGS.items():
+                with suppress(Exception):
+                    old = conf.get(key, None)
                     conf.set(key, value)
+                    before[key] = old
             yield
         finally:
             with suppress(Exception):  # the session is gone
@@ -107,7 +111,9 @@ class SparkEngine(MirroredEngine):
         if not catalog.tableExists(table):
             known = [found.tableName for found in self._session.sql("SHOW TABLES").collect()]
             raise Error(f'there is no table or view "{reference.text}". {nearest(reference.text, known)}')
-        stable = catalog.isCached(table) or catalog.getTable(table).tableType in ("MANAGED", "EXTERNAL")
+        stable = catalog.getTable(table).tableType in ("MANAGED", "EXTERNAL")
+        with suppress(Exception):  # serverless compute has no cache to ask
+            stable = stable or catalog.isCached(table)
         return self._open_frame(reference.label, self._session.table(table), stable)
 
     def _open_frame(self, label: str, frame: Any, stable: bool) -> Table:

@@ -1,5 +1,6 @@
 """Stricter judges than sqlglot: sqlfluff's grammars, and ZetaSQL, which evaluates BigQuery's SQL."""
 
+import re
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
@@ -27,6 +28,11 @@ WRITTEN = {
     "in place": ("impute", {"features": ["x", "c", "d", "t", "z"]}, "query"),
     "points": ("knn", {"target": "x", "features": "n", "task": "regress", "k": 2}, "query"),
 }
+# What these engines document and sqlfluff's grammars lack, each with a stand-in. It ends a view at any slash.
+GAPS = {
+    "oracle": {r"(e[-+]?\d+)d\b": r"\1", "CROSS APPLY": "CROSS JOIN", r" OFFSET \d+ ROWS": "", " / ": " * "},
+    "trino": {"JOIN LATERAL": "JOIN"},
+}
 
 
 def faults_by_sqlfluff(text, dialect):
@@ -34,6 +40,8 @@ def faults_by_sqlfluff(text, dialect):
         missing("sqlfluff is not installed")
     from sqlfluff.core import FluffConfig, Linter
 
+    for lacking, known in GAPS.get(dialect, {}).items():
+        text = re.sub(lacking, known, text)
     linter = Linter(FluffConfig(overrides={"dialect": dialect, "templater": "raw"}))
     return [fault.desc() for fault in linter.parse_string(text).violations]
 
@@ -65,10 +73,17 @@ def zetasql():
     if not find_spec("zetasql"):
         missing("zetasql is not installed")
     from zetasql.api import CatalogBuilder, PreparedQuery
-    from zetasql.types import AnalyzerOptions, LanguageOptions, ProductMode, ZetaSQLBuiltinFunctionOptions
+    from zetasql.types import (
+        AnalyzerOptions,
+        LanguageFeature,
+        LanguageOptions,
+        ProductMode,
+        ZetaSQLBuiltinFunctionOptions,
+    )
 
     language = LanguageOptions.maximum_features()
     language.product_mode = ProductMode.PRODUCT_EXTERNAL  # BigQuery's types and names
+    language.enabled_language_features.append(LanguageFeature.FEATURE_COLLATION_SUPPORT)
     functions = ZetaSQLBuiltinFunctionOptions(language_options=language)
     catalog = CatalogBuilder("tests").with_builtin_functions(functions).build()
     options = AnalyzerOptions(language_options=language, default_timezone="UTC")
@@ -76,7 +91,8 @@ def zetasql():
     def rows(text):
         builder = PreparedQuery.builder().set_sql(text).set_analyzer_options(options).set_catalog(catalog)
         with builder.prepare() as query:
-            return query.execute().content.table_data.row
+            found = query.execute().content.table_data
+        return found.row if found else []
 
     return rows
 
