@@ -49,6 +49,8 @@ class Model:
 
     predict = model_method(methods.predict, Relation)
     evaluate = model_method(methods.evaluate, Relation)
+    importance = model_method(methods.importance, Relation)
+    effects = model_method(methods.effects, Relation)
     details = model_method(methods.details, Relation)
     query = model_method(bayes.query, Relation)
     export = model_method(export.export, str)

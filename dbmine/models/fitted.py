@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass, field, replace
+from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,7 @@ from dbmine.columns.types import Column
 from dbmine.engines.formats import Format
 from dbmine.engines.tables import Rows, Table
 from dbmine.errors import Error, plural
+from dbmine.models.versions import version_of
 
 if TYPE_CHECKING:
     from dbmine.models.plans.plan import Plan
@@ -114,6 +116,10 @@ class Fitted(ABC):
 
         return evaluate_supervised(call, self, source, details)
 
+    @cached_property
+    def version(self) -> str:
+        return version_of(self)
+
     @property
     def info(self) -> dict[str, Any]:
         about = self.about
@@ -125,6 +131,7 @@ class Fitted(ABC):
             classes["positive"] = about.target.classes[about.target.positive]
         return {
             "algorithm": about.algorithm,
+            "version": self.version,
             **target,
             **classes,
             "features": [column.name for column in about.inputs],

@@ -132,6 +132,54 @@ def score(
     return given_predictions.score(call, source, given, details, group_by)
 
 
+IMPORTANCE = {"column_name": "VARCHAR", "importance": "DOUBLE", "std": "DOUBLE"}
+SampleSize: TypeAlias = Annotated[
+    int | None, Option("About how many rows to measure on. By default, up to 10,000.", low=100)
+]
+Seed: TypeAlias = Annotated[int, Option("Another seed draws other rows.", low=0)]
+
+
+@table(lambda _: IMPORTANCE)
+def importance(
+    call: Call,
+    model: StoredModel,
+    source: Source,
+    *,
+    repeats: Annotated[int, Option("Shuffles of each column.", low=1, high=100)] = 5,
+    sample: SampleSize = None,
+    seed: Seed = 0,
+    target: Inferred = None,
+) -> "Rows":
+    """How much shuffling each column adds to a model's log loss, or to its root mean squared error."""
+    from dbmine.models import inspection
+
+    return inspection.importance(call, model.asked(target, None), source, repeats, sample, seed)
+
+
+def _effects(arguments: Mapping[str, Any]) -> dict[str, str]:
+    source = arguments["source"]
+    type = source.schema[source.find(arguments["column"])]
+    return {"value": type, "prediction": "DOUBLE", "rows": "BIGINT", "class": "VARCHAR"}
+
+
+@table(_effects)
+def effects(
+    call: Call,
+    model: StoredModel,
+    source: Source,
+    column: Annotated[str, Option("The feature to vary.")],
+    *,
+    points: Annotated[int, Option("Most values to try.", low=2, high=1000)] = 20,
+    sample: SampleSize = None,
+    seed: Seed = 0,
+    target: Inferred = None,
+) -> "Sql":
+    """The mean prediction, or probability, if every row had each value of a column: partial dependence."""
+    from dbmine.models import inspection
+
+    return inspection.effects(call, model.asked(target, None), source, column, points, sample, seed)
+
+
 @view
 def details(call: Call, model: StoredModel, part: Annotated[str, Option("Which table.")]) -> "Rows":
     """One of a model's tables, such as its rules, its importance, its columns or its info."""

@@ -9,5 +9,7 @@ CREATE TABLE IF NOT EXISTS {schema}.models (
     rows_skipped BIGINT NOT NULL,
     notes VARCHAR[] NOT NULL,
     created TIMESTAMP NOT NULL,
-    document VARCHAR NOT NULL
-)
+    document VARCHAR NOT NULL,
+    version VARCHAR
+);
+ALTER TABLE {schema}.models ADD COLUMN IF NOT EXISTS version VARCHAR

@@ -14,7 +14,7 @@ SUMMARY = {
     **dict.fromkeys(["rows_used", "rows_skipped"], "BIGINT"),
     "notes": "VARCHAR[]",
 }
-_LISTING = {**SUMMARY, "created": "TIMESTAMP"}
+_LISTING = {**SUMMARY, "created": "TIMESTAMP", "version": "VARCHAR"}
 _NOTES = {"note": "VARCHAR"}
 
 

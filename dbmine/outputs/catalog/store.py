@@ -31,7 +31,9 @@ class Catalog:
         self._schema = name(database, "dbmine")
 
     def listing(self) -> list[tuple[Any, ...]]:
-        return self._select(sql("* EXCLUDE (key, document)"), sql("TRUE"))
+        """A catalog that an earlier release made has no versions, so those models are opened."""
+        rows = self._select(sql("* EXCLUDE (key, document)"), sql("TRUE"))
+        return [row if any(row[7:]) else (*row[:7], self._version(row[0])) for row in rows]
 
     def get(self, model: str, files: FileAccess) -> Fitted:
         """A stored model by its name, or else one from a JSON file."""
@@ -56,6 +58,7 @@ class Catalog:
         created = cast(literal(str(dt.datetime.now(dt.UTC).replace(tzinfo=None))), "TIMESTAMP")
         listed = sql("[{notes}]", notes=[*map(literal, notes)])
         values = [_key(model), *map(literal, facts), listed, created]
+        version = literal(fitted.version)
         rows = sql("FROM query_table(_dm_source)")
         holes = {"schema": self._schema, "macro": name(model), "key": _key(model), "row": name(_ROW)}
         holes["options"] = macro_options(fitted)
@@ -65,7 +68,9 @@ class Catalog:
             if replace:
                 engine.run(engine.step("catalog/drop", **holes))
             # One text at a time: a model may hold millions of numbers, and parsing copies them many times.
-            engine.run(engine.step("catalog/put", values=[*values, literal(storage.dumps(fitted))], **holes))
+            engine.run(
+                engine.step("catalog/put", values=[*values, literal(storage.dumps(fitted)), version], **holes)
+            )
             engine.run(engine.step("catalog/scalar_macro", body=scalar_macro(fitted, _ROW), **holes))
             engine.run(engine.step("catalog/table_macro", body=table_macro(fitted, rows), **holes))
 
@@ -75,6 +80,12 @@ class Catalog:
         self._check_writable()
         with self._transaction() as engine:
             engine.run(engine.step("catalog/drop", schema=self._schema, macro=name(model), key=_key(model)))
+
+    def _version(self, model: str) -> str | None:
+        with suppress(Error):  # a damaged model is still listed, so that it can be dropped
+            for (document,) in self._select(sql("document"), sql("key = {key}", key=_key(model))):
+                return storage.loads(document, model).version
+        return None
 
     def _has(self, model: str) -> bool:
         return bool(self._select(sql("name"), sql("key = {key}", key=_key(model))))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from dbmine.columns.targets import Target
 from dbmine.errors import plural
 from dbmine.models.plans import literals
 from dbmine.outputs.export.request import Request
@@ -20,12 +21,19 @@ def header(request: Request, statement: str, notes: Sequence[str]) -> str:
     target = f" for {about.target.name}" if about.target else ""
     lines = [
         f"dbmine {about.algorithm} model{target}, trained on {plural(about.rows_used, 'row')}.",
+        f"It is version {request.model.version}{_threshold(about.target)}.",
         f"Written for {dialect.title}.",
         *notes,
     ]
     if dialect.roomy and size > dialect.roomy[0]:
         lines.append(dialect.roomy[1].format(10 ** len(str(size * 4))))
     return "".join(f"-- {_harmless(line)}\n" for line in lines)
+
+
+def _threshold(target: Target | None) -> str:
+    if target is None or target.positive is None or (threshold := target.decision.threshold) is None:
+        return ""
+    return f", predicting {target.labels[target.positive]} where its probability is at least {threshold}"
 
 
 def refuse_size(request: Request, statement: str) -> None:

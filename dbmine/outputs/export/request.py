@@ -86,7 +86,7 @@ class Request:
     def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
         """A small tree reads best as a CASE for each output, though that walks it several times."""
         plan = self.model.plan(spell, outputs)
-        if plan.regions_exact and self.model.info["leaves"] * len(outputs) <= _FEW_RESULTS:
+        if plan.regions_exact and self.model.facts()["leaves"] * len(outputs) <= _FEW_RESULTS:
             apart = {output: self.model.plan(spell, [output]) for output in outputs}
             if not any(own.stages for own in apart.values()):
                 return replace(plan, outputs={output: own.outputs[output] for output, own in apart.items()})

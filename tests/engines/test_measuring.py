@@ -1,0 +1,31 @@
+"""Evaluation, inspection and calibration give on each engine what they give on DuckDB."""
+
+import pytest
+
+from tests import zoo
+from tests.engines.twins import assert_alike, rows_of, share
+
+BINARY = {"target": "active", "features": ["amount", "visits", "plan"]}
+MEASURES = {
+    "groups": lambda db, model: model.evaluate("zoo", threshold=0.3, group_by="grade"),
+    "thresholds": lambda db, model: model.evaluate("zoo", "thresholds"),
+    "calibration": lambda db, model: model.evaluate("zoo", "calibration"),
+    "score": lambda db, model: db.score("zoo", actual="spend", predicted="amount", group_by="active"),
+    "importance": lambda db, model: model.importance("zoo", repeats=2),
+    "effects": lambda db, model: model.effects("zoo", "amount", points=4),
+}
+
+
+def test_an_engine_measures_and_calibrates_as_duckdb_does(db, remote, target):
+    share(db, target, zoo=zoo.TABLE)
+    ours, theirs = (each.naive_bayes("zoo", **BINARY, weight="noise") for each in (db, remote))
+    for measure in MEASURES.values():
+        assert_alike(rows_of(measure(remote, theirs)), rows_of(measure(db, ours)))
+    theirs.predict("SELECT amount + 1000 AS amount, visits, plan FROM zoo")
+    assert '"amount" is far outside' in remote.notes().fetchall()[0][0]
+    ours, theirs = (
+        each.naive_bayes("zoo", **BINARY, weight="noise", calibrate=True) for each in (db, remote)
+    )
+    assert theirs.fitted.about.target.calibration.slopes == pytest.approx(
+        ours.fitted.about.target.calibration.slopes, rel=1e-4
+    )
