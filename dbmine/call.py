@@ -57,15 +57,23 @@ class Call:
             self.notes.append(text)
 
     @contextmanager
-    def progress(self, label: str, total: int | None = None) -> Iterator[Callable[[], object]]:
-        """Give a function to call after each step. A bar shows after a second, if someone is watching."""
+    def progress(self, label: str, total: int | None = None) -> Iterator[Callable[..., object]]:
+        """Give a function to call after each step, or with a number of steps and a text to show.
+
+        A bar shows after a second, if someone is watching.
+        """
         if not (getattr(sys.stderr, "isatty", bool)() or "ipykernel" in sys.modules):
-            yield lambda: None
+            yield lambda *_: None
             return
         from tqdm import tqdm
 
         with tqdm(desc=f"{self.function}: {label}", total=total, delay=1, leave=False, unit="") as bar:
-            yield bar.update
+
+            def advance(steps: int = 1, status: str = "") -> None:
+                bar.set_postfix_str(status, refresh=False)
+                bar.update(steps)
+
+            yield advance
 
     def options_for(self, algorithm: str, source: Table, options: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments that a supervised trainer would receive."""

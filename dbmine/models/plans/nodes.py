@@ -77,6 +77,13 @@ def case(branches: Sequence[tuple[Node, Node]], otherwise: Node) -> Node:
     return exp.Case(ifs=ifs, default=otherwise) if ifs else otherwise
 
 
+def on_one_line(node: Node) -> Node:
+    """A CASE that is one of hundreds, where indentation would double the length of the text."""
+    if isinstance(node, exp.Case):
+        node.args["on_one_line"] = True
+    return node
+
+
 def total(terms: Sequence[Node]) -> Node:
     return _balanced(exp.Add, terms) if terms else double(0)
 

@@ -141,6 +141,7 @@ class Writer:
         self._depth += 1
         if self._depth > (most := self.dialect.refuses_cases_past or self._depth):
             raise literals.refusal(self.dialect, f"its CASEs nest over {most} deep", "Train a smaller one")
+        margin = None if "on_one_line" in node.args else margin
         inner = None if margin is None else margin + "  "
         default, whens = node.args.get("default") or exp.Null(), node.args["ifs"]
         results = [self._result(when.args["true"], inner) for when in whens]
