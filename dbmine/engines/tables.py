@@ -28,6 +28,8 @@ class Table:
     """What was chosen in opening it."""
     formats: Mapping[str, Format] = field(default_factory=dict, compare=False)
     """How a file's columns were written."""
+    written: Sql | None = None
+    """A file's rows in the same order, with the own text of the columns that any reader would take alike."""
     doubts: Mapping[str, str] = field(default_factory=dict, compare=False)
     """A file's columns that have rival readings and are left as text, each with the error for using it."""
 

@@ -51,6 +51,8 @@ class Session:
         self.database = database
         self.execution: Execution = "auto"
         self.notes: list[str] = []
+        self.prints = False
+        """Results leave as text, so a file's columns that only pass through can keep every character."""
 
     @property
     def catalog(self) -> Catalog:
@@ -93,6 +95,8 @@ class Session:
 
     def run(self, call: Call, function: Function[..., Any], arguments: Mapping[str, Any]) -> Any:
         """Gives a `Fitted`, a text, `Rows`, an Arrow table, a scratch `Table`, or a lazy query."""
+        from dbmine.interfaces.sources import as_written
+
         name = arguments.get("name") if function.kind == "trainer" else None
         if name is not None:
             self.catalog.check_free(name, arguments["replace"])
@@ -105,6 +109,8 @@ class Session:
                 result = _shaped(call.engine, result, function.shape(arguments))
                 if arguments.get("report"):
                     self._draw(call, arguments, result, function.shape(arguments))
+                if self.prints and function.name == "split":
+                    result = as_written(call.engine, result, arguments["source"])
         opens = {parameter.option.opens for parameter in function.parameters.values()} - {None}
         if call.notes or (reads_rows and opens) or (function.kind == "view" and "source" in opens):
             self.notes = call.notes

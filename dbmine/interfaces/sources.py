@@ -8,6 +8,8 @@ from typing import Any, cast
 
 from dbmine.call import Call
 from dbmine.declare import READ_OPTIONS, Function, ReadOptions
+from dbmine.engines.base import Engine
+from dbmine.engines.fragments import name, sql
 from dbmine.engines.readers.request import Request
 from dbmine.engines.sources import is_file
 from dbmine.engines.tables import Table
@@ -24,26 +26,41 @@ def open_sources(
         n for n, x in values.items() if parameters[n].option.opens == "source" and must_open(parameters[n], x)
     ]
     read = values.get("read") or {}
-    if read and not any(is_file(values[name]) for name in names):
+    if read and not any(is_file(values[source]) for source in names):
         raise Error("read is for files, and this call is given none. Leave it out.")
     tables: dict[str, Table] = {}
-    for name in names:
+    for source in names:
         request = replace(
             _request(values.get("model"), tables),
-            options=_options(read, name, names),
-            baskets=parameters[name].option.baskets,
+            options=_options(read, source, names),
+            used=tuple(text.lower() for text in _named(values, function)) if "model" in values else (),
+            untyped=call.session.prints and "model" in values,
+            baskets=parameters[source].option.baskets,
             rows="none" if binding else "lazy" if function.kind == "view" else "stored",
         )
-        table = values[name] if isinstance(values[name], Table) else call.engine.open(values[name], request)
+        table = (
+            values[source] if isinstance(values[source], Table) else call.engine.open(values[source], request)
+        )
         for note in table.notes:
             call.note(note)
         table.refuse_doubts(_named(values, function))
-        tables[name] = table
+        tables[source] = table
     columns = {column.lower(): column for table in tables.values() for column in table.schema}
     for column in read.get("types") or ():
         if column.strip().lower() not in columns:
             raise Error(f'types names "{column}", which is not a column. {nearest(column, columns.values())}')
     return tables
+
+
+def as_written(engine: Engine, result: Table, source: Table) -> Table:
+    """A result that has each of a file's rows in order, with their cells as the file has them."""
+    if not source.written or not engine.in_process:
+        return result
+    texts = engine.schema(sql("FROM {rows}", rows=source.written))
+    cells = [name("written" if column in texts else "result", column) for column in result.schema]
+    query = "SELECT {cells} FROM {result} AS result POSITIONAL JOIN {written} AS written"
+    rows = engine.materialise(sql(query, cells=cells, result=result.sql, written=source.written))
+    return replace(result, sql=rows, schema=result.schema | texts)
 
 
 def _request(model: Any, earlier: Mapping[str, Table]) -> Request:
@@ -69,6 +86,6 @@ def _options(read: Mapping[str, Any], source: str, sources: list[str]) -> ReadOp
 
 def _named(values: Mapping[str, Any], function: Function[..., Any]) -> Iterator[str]:
     """The options' texts that may name a column to be used."""
-    for name, value in values.items():
-        if name not in ("exclude", "name") and not function.parameters[name].option.opens:
+    for option, value in values.items():
+        if option not in ("exclude", "name") and not function.parameters[option].option.opens:
             yield from (x for x in (value if isinstance(value, list) else [value]) if isinstance(x, str))

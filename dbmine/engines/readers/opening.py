@@ -9,10 +9,11 @@ import duckdb
 
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, balanced, cast, literal, name, sql
-from dbmine.engines.readers.cells import arff, delimited, described, workbooks
+from dbmine.engines.readers.cells import arff, delimited, native, workbooks
 from dbmine.engines.readers.cells.columns import Cells, united, with_constants
 from dbmine.engines.readers.notes import column_notes
 from dbmine.engines.readers.request import Request, setting
+from dbmine.engines.readers.values.choice import described
 from dbmine.engines.readers.values.conversion import Conversion, Converted, convert, is_blank, stored
 from dbmine.engines.sources import Reference, unglobbed
 from dbmine.engines.tables import Table
@@ -45,8 +46,8 @@ def open_file(engine: Engine, reference: Reference, request: Request) -> Table:
             and "*" in reference.text
             and Reference("file", reference.text).format == "parquet"
         )
-        rows = described.parquet(
-            engine, described.listed(paths) if paths and not is_glob else literal(reference.text)
+        rows = native.parquet(
+            engine, native.listed(paths) if paths and not is_glob else literal(reference.text)
         )
         return Table(reference.label, rows, engine.schema(sql("FROM {rows}", rows=rows)))
     return read(engine, reference, paths, request)[1]
@@ -137,22 +138,22 @@ def _cells(
     if not paths and format not in ("csv", "json"):
         raise Error(f"{url} cannot be read where it is. Download it first.")
     if not paths:
-        return described.json(engine, literal(url)) if format == "json" else described.remote_csv(engine, url)
+        return native.json(engine, literal(url)) if format == "json" else native.remote_csv(engine, url)
     by_folder: dict[str, list[Path]] = {}
     for path in paths:
-        by_folder.setdefault(repr(described.partitions(path)) if format == "json" else str(path), []).append(
+        by_folder.setdefault(repr(native.partitions(path)) if format == "json" else str(path), []).append(
             path
         )
     parts = []
     for path, *others in by_folder.values():
         label = reference.label if len(paths) == 1 or others else path.name
         if format == "json":
-            cells = described.json_files(engine, [path, *others], label, request)
+            cells = native.json_files(engine, [path, *others], label, request)
         elif format == "csv":
             cells = delimited.read(engine, path, label, request, in_place)
         else:
             cells = (workbooks if format == "workbook" else arff).read(engine, path, label, request)
-        parts.append(with_constants(cells, described.partitions(path)))
+        parts.append(with_constants(cells, native.partitions(path)))
     return replace(united(parts), is_large=sum(path.stat().st_size for path in paths) > _LARGE_BYTES)
 
 
@@ -173,6 +174,8 @@ def _tables(engine: Engine, label: str, cells: Cells, conversion: Conversion) ->
     blanks = [f"Passed over {plural(conversion.blank_rows, 'empty row')} in {label}."] * bool(
         conversion.blank_rows
     )
+    plain = [c for c, found in columns.items() if not described(found.format) and not found.format.missing]
+    blank = is_blank(cells) if conversion.blank_rows else None
     table = Table(
         label,
         _selected(loaded, rows, sql("blank") if conversion.blank_rows else None),
@@ -180,10 +183,11 @@ def _tables(engine: Engine, label: str, cells: Cells, conversion: Conversion) ->
         stable=loaded == places,
         notes=(*cells.notes, *blanks, *column_notes(columns.values(), label)),
         formats={column: found.format for column, found in columns.items() if found.care != "exact"},
+        written=_selected({column: name(column) for column in plain}, cells.sql, blank) if plain else None,
         doubts={column: f"in {label}, {found.doubt}" for column, found in columns.items() if found.doubt},
     )
     if cells.in_place:
-        again = _selected(lazy, cells.sql, is_blank(cells) if conversion.blank_rows else None)
+        again = _selected(lazy, cells.sql, blank)
     else:
         nothing = {column: cast(literal(None), type) for column, type in schema.items()}
         again = _selected(nothing, sql("range(0)"), None)

@@ -17,6 +17,10 @@ class Request:
     """How columns of these names were read before: by a model, or in the call's other file."""
     scoring: bool = False
     """The known columns are read as they were in training, and the others only pass through."""
+    used: tuple[str, ...] = ()
+    """In scoring, other columns that the call may use, in lower case."""
+    untyped: bool = False
+    """The columns that only pass through need no types."""
     required: tuple[str, ...] = ()
     """The known columns that are of no use as text."""
     baskets: bool = False

@@ -16,8 +16,9 @@ from dbmine.files import write_text
 from dbmine.interfaces.arguments import alternatives, checked, described, from_text
 from dbmine.interfaces.python import FUNCTIONS
 from dbmine.interfaces.session import parameters_of
-from dbmine.interfaces.shell import output
+from dbmine.interfaces.shell import output, overwriting
 
+_READ = ("source", "model")
 CONNECTING = [
     click.Option(
         ["--db"], metavar="FILE", help="A DuckDB file, or a postgresql:// URL. By default, in memory."
@@ -33,9 +34,15 @@ CONNECTING = [
     ),
     click.Option(["--trace"], is_flag=True, help="Print each statement that runs to standard error."),
 ]
-OUTPUT = click.Option(
-    ["--output", "-o", "to"], metavar="FILE", help="Write the result here: CSV, Parquet or JSON."
-)
+_RAW = click.Option(["--raw"], is_flag=True, help="In a CSV file, leave text such as =1+1 as it is.")
+OUTPUT = [
+    click.Option(
+        ["--output", "-o", "to"],
+        metavar="FILE",
+        help="Write the result here: .csv, .xlsx, .parquet or .json.",
+    ),
+    _RAW,
+]
 _FOR_TRAINERS = [
     click.Option(["--report", "page"], metavar="FILE", help="Draw the model as an HTML page."),
     click.Option(
@@ -44,8 +51,9 @@ _FOR_TRAINERS = [
     click.Option(
         ["--output", "-o", "to"],
         metavar="FILE",
-        help="Save the model (.json), or its predictions (.csv, .parquet).",
+        help="Save the model (.json), or its predictions (.csv, .xlsx, .parquet).",
     ),
+    _RAW,
 ]
 
 
@@ -72,11 +80,17 @@ def command_for(function: Function[..., Any]) -> click.Command:
         given = {name: _value(parameter, typed.pop(name)) for name, parameter in parameters.items()}
         if flags := {name: x for name, p in reading.items() if (x := _value(p, typed.pop(name))) is not None}:
             given["read"] = flags | (checked({"read": READ}, {"read": given["read"]})["read"] or {})
-        inputs = [db, store, *(given[p.name] for p in parameters.values() if p.option.opens == "source")]
+        inputs = [db, store, *(given[p.name] for p in parameters.values() if p.option.opens in _READ)]
+        written = [given[p.name] for p in parameters.values() if p.option.opens == "path"]
+        if function.kind == "trainer":  # it loads its path
+            inputs, written = [*inputs, *written], []
         output.check(typed.get("to"), inputs, tabular=function.kind != "text")
-        output.check(typed.get("page") or given.get("report"), inputs, tabular=False)
+        for path in (typed.get("page"), *written):
+            output.check(path, inputs, tabular=False)
         writes = function.name == "drop_model" or (function.kind == "trainer" and given["name"] is not None)
         with opened(db, store, execution, trace, writes) as database:
+            overwriting.watch(database, [typed.get("to"), typed.get("page")])
+            database._session.prints = output.is_text(typed.get("to"))
             _run(
                 database,
                 function,
@@ -89,7 +103,7 @@ def command_for(function: Function[..., Any]) -> click.Command:
                 file=sys.stderr,
             )
 
-    extras = _FOR_TRAINERS if function.kind == "trainer" else [] if function.kind == "action" else [OUTPUT]
+    extras = _FOR_TRAINERS if function.kind == "trainer" else [] if function.kind == "action" else OUTPUT
     rest = click.Argument(["rest"], nargs=-1, metavar=" ".join(f"[{name.upper()}]" for name in by_position))
     arguments = [click.Argument([p.name]) for p in required]
     return click.Command(
@@ -134,21 +148,24 @@ def _run(
     to: str | None = None,
     export: str | None = None,
     page: str | None = None,
+    raw: bool = False,
 ) -> None:
     if export is not None:
         checked(
             {"dialect": FUNCTIONS["export"].parameters["dialect"]}, {"dialect": export}
         )  # before the work
     result = database._call(function, given)
+    for path in filter(None, [to, page]):
+        overwriting.refuse_opened(database, path)
     if isinstance(result, Model):
-        _deliver_model(result, given, to, export)
+        _deliver_model(result, given, to, export, raw)
         if page is not None:
             result._call(FUNCTIONS["report"], {"path": page, **_source_of(given)})
     elif isinstance(result, str):
         write: Callable[[str], object] = (lambda text: write_text(to, text + "\n")) if to else print
         write(result)
     else:
-        output.deliver(database, result, to)
+        output.deliver(database, result, to, raw)
     if (
         function.name != "notes"
         and export is None
@@ -164,14 +181,14 @@ def _source_of(given: dict[str, Any]) -> dict[str, Any]:
     return {"source": given.get("source"), "read": shared | read.get("source", {})}
 
 
-def _deliver_model(model: Model, given: dict[str, Any], to: str | None, export: Any) -> None:
+def _deliver_model(model: Model, given: dict[str, Any], to: str | None, export: Any, raw: bool) -> None:
     print(model, file=sys.stdout if export is None else sys.stderr, flush=True)
     if export is not None:
         print(model.export(export, source=_table_name(given.get("source"))))
     if to and Path(to).suffix.lower() == ".json":
         model.save(to)
     elif to:
-        output.deliver(model.database, model.predict(**_source_of(given)), to)
+        output.deliver(model.database, model.predict(**_source_of(given)), to, raw)
 
 
 def _table_name(source: str | None) -> str | None:

@@ -10,16 +10,17 @@ import click
 from dbmine.call import Execution
 from dbmine.database import Database
 from dbmine.errors import Error
-from dbmine.interfaces.shell import output
+from dbmine.interfaces.shell import output, overwriting
 from dbmine.interfaces.shell.commands import CONNECTING, OUTPUT, opened, print_notes
 
 
-@click.command("sql", params=[OUTPUT, *CONNECTING], context_settings={"ignore_unknown_options": True})
+@click.command("sql", params=[*OUTPUT, *CONNECTING], context_settings={"ignore_unknown_options": True})
 @click.argument("statements", required=False)
 @click.option("--read-only", is_flag=True, help="Open the file without writing to it.")
 def sql_command(
     statements: str | None,
     to: str | None,
+    raw: bool,
     db: str | None,
     store: str | None,
     execution: Execution,
@@ -36,10 +37,13 @@ def sql_command(
         if statements is None and sys.stdin.isatty():
             _prompt(database)
         else:
-            _run(database, sys.stdin.read() if statements is None else statements, to)
+            script = sys.stdin.read() if statements is None else statements
+            output.check(to, [script], tabular=True)
+            overwriting.watch(database, [to])
+            _run(database, script, to, raw)
 
 
-def _run(database: Database, script: str, to: str | None) -> None:
+def _run(database: Database, script: str, to: str | None, raw: bool = False) -> None:
     from dbmine.engines.duck import faults
 
     with faults():
@@ -50,7 +54,7 @@ def _run(database: Database, script: str, to: str | None) -> None:
             if to and statement is statements[-1]:
                 if result is None:
                     raise Error("the last statement gives no rows, so there is nothing for --output.")
-                output.deliver(database, result, to)
+                output.deliver(database, result, to, raw)
             elif result is not None:
                 _show(database, result)
             if database._session.notes is not before:

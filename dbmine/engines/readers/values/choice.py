@@ -71,7 +71,7 @@ class Column:
     def candidates(self, request: Request) -> list[Format]:
         """Every reading of the examples, within one kind."""
         cells, options, known = self.examples.keys(), request.options, self.known
-        if self.wanted == "text" or not cells:
+        if self.wanted == "text" or not cells or (self.passes and request.untyped):
             return []
         own = options.get("date_format") or (known.pattern if known and known.convention == "own" else None)
         readings = (

@@ -105,7 +105,7 @@ def _columns(cells: Cells, request: Request) -> list[Column]:
             wanted = types.get(lower) or (format.kind if format and request.scoring else None)
             past = format.missing if format and format.kind != "text" else ()
             markers = tuple(dict.fromkeys([*past, *request.markers]))
-            passes = request.scoring and not wanted
+            passes = request.scoring and not wanted and lower not in request.used
             columns.append(Column(column, wanted, format, passes, column in cells.labels, markers))
     return columns
 
