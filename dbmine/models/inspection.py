@@ -88,7 +88,8 @@ def effects(
         sample=sample.sql,
         grid=grid,
     )
-    shown = dict(zip(target.labels or [None], _outputs(target), strict=True))
+    labels: Sequence[str | None] = [*target.labels] or [None]
+    shown = dict(zip(labels, _outputs(target), strict=True))
     if target.positive is not None:
         shown = dict([[*shown.items()][target.positive]])
     means = engine.materialise(

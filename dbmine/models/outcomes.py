@@ -97,7 +97,7 @@ class Outcomes:
         return self._curves(metrics.thresholds, self._sought, ranks=False, note="Each is exact.")
 
     def calibration(self) -> ByGroup:
-        found = defaultdict(list)
+        found: dict[int, list[tuple[object, ...]]] = defaultdict(list)
         for (group, each), bins in self._per_class(
             "evaluation/calibration", self._sought, ranks=False
         ).items():
@@ -145,7 +145,7 @@ class Outcomes:
         """Thresholds are thinned by recall too, since a rare class may lie wholly in the first few rows."""
         by_recall = 0 if ranks else _CURVE_POINTS // 2
         steps = {"row_steps": _CURVE_POINTS - by_recall, "recall_steps": by_recall}
-        found = defaultdict(list)
+        found: dict[int, list[tuple[object, ...]]] = defaultdict(list)
         for (group, each), points in self._per_class("evaluation/curve", labels, ranks, **steps).items():
             if self._counts[group].actual[each] or not ranks:
                 found[group] += [(each, *row) for row in table([Point(*point[:-1]) for point in points])]
