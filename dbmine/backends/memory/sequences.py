@@ -17,6 +17,7 @@ EVENT_BYTES = 80
 """For an event, while it is loaded, and then with the id-lists of two levels."""
 _TASK = 1 << 15
 """The fewest ends that are worth handing to a thread."""
+_AHEAD = 256
 SEQUENCE, LATER, REACH = range(3)
 
 
@@ -52,29 +53,36 @@ class ScanCounter(SequenceCounter):
         self._timeline, self._resources = Timeline(codes, links, events.n_codes), engine.resources
         self._root = IdLists(np.zeros(1, dtype=np.int64), np.array([0, len(roots)]), roots)
         self._held: tuple[Patterns | None, IdLists] = None, self._root
+        self._longest = int(np.diff(roots, append=len(codes)).max(initial=0))
         self._most_ends = max(self._resources.rows_within(16), len(codes))
 
     def fork(self) -> Self:
         return copy(self)
 
     def count_items(self) -> Extensions:
-        return self._count(self._root, np.zeros(1, dtype=np.int64), np.ones(1, dtype=np.int64))
+        return self._count(self._root, np.zeros(1, dtype=int), np.ones(1, dtype=int), self._timeline.n_codes)
 
     def count_extensions(self, level: Patterns, live: Ints, needed: Ints, most: int) -> Iterator[Extensions]:
-        # A task's room for results allows for every step from each of its patterns.
-        room = np.minimum(2 * self._timeline.n_codes, len(self._timeline.codes))
         for wanted, lists in self._id_lists(level, live):
-            work = level.nodes.ends[wanted]
-            least = max(_TASK, int(work.sum()) // (8 * self._resources.threads))
-            work = np.maximum(work, least * room // min(self._resources.batch_rows(8), most // 2))
+            ends = level.nodes.ends[wanted]
+            room = np.minimum(2 * self._timeline.n_codes, ends * self._longest)  # for a pattern's extensions
 
-            def count(task: slice, wanted: Ints = wanted, lists: IdLists = lists) -> Extensions:
-                return self._count(lists, wanted[task], needed[level.group[wanted[task]]])
+            def count(
+                task: slice, wanted: Ints = wanted, lists: IdLists = lists, room: Ints = room
+            ) -> Extensions:
+                return self._count(lists, wanted[task], needed[level.group[wanted[task]]], room[task].sum())
 
-            yield from self._resources.map(count, slices(work, least))
+            parts = slices(room, min(self._resources.batch_rows(8), most // 2))
+            yield from self._resources.map(
+                count, (task for part in parts for task in self._tasks(ends, part))
+            )
 
-    def _count(self, lists: IdLists, patterns: Ints, needed: Ints) -> Extensions:
-        found = np.empty((len(patterns) * 2 * self._timeline.n_codes, 4), dtype=np.int64)
+    def _tasks(self, work: Ints, part: slice) -> Iterator[slice]:
+        for task in slices(work[part], max(_TASK, int(work[part].sum()) // (8 * self._resources.threads))):
+            yield slice(part.start + task.start, part.start + task.stop)
+
+    def _count(self, lists: IdLists, patterns: Ints, needed: Ints, room: int) -> Extensions:
+        found = np.empty((room, 4), dtype=np.int64)
         size = count_steps(self._timeline, lists, locate(lists.patterns, patterns), needed, found)
         return Extensions(*found[:size].T.copy())
 
@@ -102,12 +110,7 @@ class ScanCounter(SequenceCounter):
             bounds = families[task.start : task.stop + 1]
             fill_id_lists(self._timeline, above, rows[task], bounds, steps, offsets, ends)
 
-        work = np.diff(above.offsets)[rows]
-        list(
-            self._resources.map(
-                fill, slices(work, max(_TASK, int(work.sum()) // (8 * self._resources.threads)))
-            )
-        )
+        list(self._resources.map(fill, self._tasks(np.diff(above.offsets)[rows], slice(0, len(rows)))))
         return IdLists(patterns, offsets, ends)
 
 
@@ -141,32 +144,45 @@ def link_events(starts: Ints, moment: NDArray[Any], code: Ints, max_gap: float) 
 
 
 @kernel
+def read_ahead(timeline: Timeline, ends: Ints, ahead: Ints) -> None:
+    """Copy the first ends' links, and touch their codes. In one tight loop, the cache misses overlap."""
+    for at in range(min(len(ends), len(ahead))):
+        for link in range(3):
+            ahead[at, link] = timeline.links[ends[at], link]
+        ahead[at, 3] = timeline.codes[ends[at]] + timeline.codes[min(ends[at] + 12, len(timeline.codes) - 1)]
+
+
+@kernel
 def count_steps(timeline: Timeline, lists: IdLists, rows: Ints, needed: Ints, found: Ints) -> int:
     """Write (pattern, step, count, ends) to `found` for each step with the needed count. Gives how many."""
-    codes, links, n_codes = timeline
+    codes, n_codes, ahead = timeline.codes, timeline.n_codes, np.empty((_AHEAD, 4), np.int32)
     counts, ends = np.zeros(2 * n_codes, np.int32), np.zeros(2 * n_codes, np.int32)
     last_sequence, seen = np.full(2 * n_codes, -1, np.int32), np.empty(2 * n_codes + 1, np.int32)
     size = 0
     for task in range(len(rows)):
         row, n_seen, scanned = rows[task], 0, 0
-        for end in lists.ends[lists.offsets[row] : lists.offsets[row + 1]]:
-            sequence, later, reach = links[end, SEQUENCE], links[end, LATER], links[end, REACH]
+        own = lists.ends[lists.offsets[row] : lists.offsets[row + 1]]
+        for at in range(len(own)):
+            slot = at % _AHEAD
+            if slot == 0:
+                read_ahead(timeline, own[at:], ahead)
+            sequence, later, reach = ahead[slot, SEQUENCE], ahead[slot, LATER], ahead[slot, REACH]
             # Events of the same time, and then the later ones that no earlier end has reached.
-            for start, stop, offset in ((end + 1, later, n_codes), (max(later, scanned), reach, 0)):
+            for start, stop, offset in ((own[at] + 1, later, n_codes), (max(later, scanned), reach, 0)):
                 for event in range(start, stop):
-                    step = codes[event] + offset
-                    seen[n_seen] = step
+                    step = np.uint32(codes[np.uint32(event)] + offset)
+                    seen[np.uint32(n_seen)] = step
                     n_seen += ends[step] == 0
                     ends[step] += 1
                     counts[step] += last_sequence[step] != sequence
                     last_sequence[step] = sequence
             scanned = reach
-        for step in seen[:n_seen]:
-            if counts[step] >= needed[task]:
-                found[size, 0], found[size, 1] = lists.patterns[row], step
-                found[size, 2], found[size, 3] = counts[step], ends[step]
+        for met in seen[:n_seen]:
+            if counts[met] >= needed[task]:
+                found[size, 0], found[size, 1] = lists.patterns[row], met
+                found[size, 2], found[size, 3] = counts[met], ends[met]
                 size += 1
-            counts[step], ends[step], last_sequence[step] = 0, 0, -1
+            counts[met], ends[met], last_sequence[met] = 0, 0, -1
     return size
 
 
@@ -175,17 +191,21 @@ def fill_id_lists(
     timeline: Timeline, above: IdLists, rows: Ints, families: Ints, steps: Ints, offsets: Ints, ends: Ints
 ) -> None:
     """Fill `ends` for the children `families[i] : families[i + 1]` of each parent `rows[i]`."""
-    codes, links, n_codes = timeline
+    codes, n_codes, ahead = timeline.codes, timeline.n_codes, np.empty((_AHEAD, 4), np.int32)
     cursor = np.full(2 * n_codes, -1, np.int64)
     for family in range(len(rows)):
         row, scanned = rows[family], 0
         for child in range(families[family], families[family + 1]):
             cursor[steps[child]] = offsets[child]
-        for end in above.ends[above.offsets[row] : above.offsets[row + 1]]:
-            later, reach = links[end, LATER], links[end, REACH]
-            for start, stop, offset in ((end + 1, later, n_codes), (max(later, scanned), reach, 0)):
+        own = above.ends[above.offsets[row] : above.offsets[row + 1]]
+        for at in range(len(own)):
+            slot = at % _AHEAD
+            if slot == 0:
+                read_ahead(timeline, own[at:], ahead)
+            later, reach = ahead[slot, LATER], ahead[slot, REACH]
+            for start, stop, offset in ((own[at] + 1, later, n_codes), (max(later, scanned), reach, 0)):
                 for event in range(start, stop):
-                    step = codes[event] + offset
+                    step = np.uint32(codes[np.uint32(event)] + offset)
                     if cursor[step] >= 0:
                         ends[cursor[step]] = event
                         cursor[step] += 1
