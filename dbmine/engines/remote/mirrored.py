@@ -103,7 +103,7 @@ class MirroredEngine(Engine):
 
     def materialise(self, query: Sql) -> Sql:
         table, schema = scratch_name(), self.schema(query)
-        with self._running(query) as native:
+        with self._translated(query) as native:
             return self._declare_scratch(table, schema, self._store(table, native, schema))
 
     def upload(self, columns: Mapping[str, NDArray[Any]] | pa.Table) -> Sql:
@@ -164,7 +164,7 @@ class MirroredEngine(Engine):
             release()
 
     @contextmanager
-    def _running(self, query: Sql) -> Iterator[str]:
+    def _translated(self, query: Sql) -> Iterator[str]:
         self._step = query.step
         try:
             yield self.native(query)
@@ -175,7 +175,7 @@ class MirroredEngine(Engine):
     def _answer(self, query: Sql) -> Iterator[duckdb.DuckDBPyRelation]:
         relation = self._mirror.relation(query)
         types = [*map(str, relation.types)]
-        with self._running(query) as native:
+        with self._translated(query) as native:
             rows = self._read(native, types)
         self.bytes_returned += rows.nbytes
         with faults():
