@@ -13,6 +13,7 @@ from dbmine.algorithms import (
     clusters,
     dependencies,
     deviations,
+    ensembles,
     learners,
     rules,
     sequences,
@@ -131,6 +132,8 @@ class Database:
     pca = method(transforms.pca, Model)
     bayes_net = method(bayes.bayes_net, Model)
     knn = method(learners.knn, Model)
+    gradient_boosting = method(ensembles.gradient_boosting, Model)
+    random_forest = method(ensembles.random_forest, Model)
 
     # Functions that return a table
     cross_validate = method(cross_validation.cross_validate, Relation)

@@ -54,6 +54,20 @@ MODELS = {
     "bayes_net_no_target": ("bayes_net", {"features": NUMBERS + CATEGORIES}),
     "knn": ("knn", CLASSIFY),
     "knn_regression": ("knn", {**REGRESS, "k": 3, "metric": "cosine", "vote": "distance"}),
+    "gradient_boosting": (
+        "gradient_boosting",
+        {**CLASSIFY, "trees": 4, "max_leaves": 8, "learning_rate": 0.5},
+    ),
+    "gradient_boosting_binary": (
+        "gradient_boosting",
+        {"target": "active", "features": [*NUMBERS, "plan"], "trees": 4},
+    ),
+    "gradient_boosting_poisson": (
+        "gradient_boosting",
+        {**REGRESS, "trees": 4, "max_depth": 3, "loss": "poisson"},
+    ),
+    "random_forest": ("random_forest", {**CLASSIFY, "trees": 3, "max_leaves": 12}),
+    "random_forest_regression": ("random_forest", {**REGRESS, "trees": 3, "max_depth": 3}),
     # end of MODELS
 }
 

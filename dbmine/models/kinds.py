@@ -18,4 +18,6 @@ KINDS: dict[str, str] = {
     "pca": "dbmine.algorithms.transforms.components:Components",
     "bayes_net": "dbmine.algorithms.bayes.networks.model:Network",
     "knn": "dbmine.algorithms.learners.nearest.model:Neighbours",
+    "gradient_boosting": "dbmine.algorithms.ensembles.model:GradientBoosting",
+    "random_forest": "dbmine.algorithms.ensembles.model:RandomForest",
 }

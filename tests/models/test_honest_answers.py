@@ -36,7 +36,8 @@ def overall(model, source):
     return {metric: value for metric, label, value in model.evaluate(source).fetchall() if label is None}
 
 
-@pytest.mark.parametrize("kind", SUPERVISED)
+# A bootstrap draws the copies of a row apart, and a weighted row as one.
+@pytest.mark.parametrize("kind", [kind for kind in SUPERVISED if MODELS[kind][0] != "random_forest"])
 def test_whole_number_weights_are_repeated_rows(db, kind):
     db.sql(f"CREATE TABLE zoo AS SELECT *, 1 + id * id % 7 % 4 AS times FROM ({TABLE})")
     weighted = fit(db, kind, "zoo", weight="times")

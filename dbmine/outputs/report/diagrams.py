@@ -17,15 +17,18 @@ _OPEN_NODES = 64
 _BOX, _ROW, _GAP = 150, 84, 16
 
 
-def tree(nodes: Sequence[Record], target: Target) -> Html:
-    """Nested boxes that fold. A large tree starts with only its top open."""
+def tree(nodes: Sequence[Record], target: Target | None) -> Html:
+    """Nested boxes that fold. A large tree starts with only its top open.
+
+    Without a target it is one of a sum of trees, whose leaves add to a margin.
+    """
     depths = sorted(node["depth"] for node in nodes)
     open_to = depths[_OPEN_NODES] - 1 if len(nodes) > _OPEN_NODES else depths[-1]
-    means = [] if target.classifies else [node["prediction"] for node in nodes]
+    means = [] if not target or target.classifies else [node["prediction"] for node in nodes]
     span = (min(means), max(means)) if means else (0, 0)
     below: dict[int | None, list[Html]] = defaultdict(list)
     for node in reversed(nodes):  # children follow their parent, and a deep tree would exhaust recursion
-        item = _box(node, target, *span)
+        item = _box(node, target, *span) if target else _margin_box(node)
         if children := below.pop(node["node"], None):
             opened = "open" if node["depth"] < max(open_to, 1) else None
             item = tag("details", tag("summary", item), tag("ul", reversed(children)), open=opened)
@@ -34,7 +37,7 @@ def tree(nodes: Sequence[Record], target: Target) -> Html:
         "p", tag("button", "Open all", data_fold="open"), " ", tag("button", "Fold all", data_fold="shut")
     )
     drawing = tag("div", tag("ul", reversed(below[None]), class_="tree"), class_="scroll")
-    return tag("div", buttons, legend(target.labels), drawing)
+    return tag("div", buttons, legend(target.labels) if target else None, drawing)
 
 
 def _box(node: Record, target: Target, low: float, high: float) -> Html:
@@ -55,6 +58,17 @@ def _box(node: Record, target: Target, low: float, high: float) -> Html:
         tag("small", plural(round(node["rows"]), "row")),
         class_="node leaf" if node["is_leaf"] else "node",
         style=f"border-left-color:{edge}" if node["is_leaf"] else None,
+    )
+
+
+def _margin_box(node: Record) -> Html:
+    condition = node["condition"] or "all rows"
+    return tag(
+        "span",
+        tag("span", shortened(condition, 90), title=shortened(condition, 2000)),
+        tag("b", shortened(shown(node["value"]), 60)),
+        tag("small", f"cover {shown(node['cover'])}"),
+        class_="node leaf" if node["is_leaf"] else "node",
     )
 
 
@@ -122,7 +136,9 @@ def dot(model: Fitted) -> str:
     elif "nodes" in tables:
         nodes = tables["nodes"]().records()
         boxes = {
-            at: f"{_outcome(node, model.about.target)}\n{plural(round(node['rows']), 'row')}"
+            at: f"{shown(node['value'])}\ncover {shown(node['cover'])}"
+            if "cover" in node
+            else f"{_outcome(node, model.about.target)}\n{plural(round(node['rows']), 'row')}"
             for at, node in enumerate(nodes)
         }
         latest: dict[int, int] = {}

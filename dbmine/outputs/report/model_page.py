@@ -12,6 +12,7 @@ from dbmine.call import Call
 from dbmine.columns.targets import Target
 from dbmine.columns.types import Column, label
 from dbmine.engines.tables import Rows, Table
+from dbmine.errors import plural
 from dbmine.models.evaluation import Measured, outcomes_of
 from dbmine.models.fitted import Fitted
 from dbmine.models.methods import EVALUATIONS
@@ -41,6 +42,11 @@ def model_page(call: Call, model: Fitted, source: Table | None) -> str:
 
 def _tree(model: Fitted, nodes: Sequence[Record]) -> Content:
     assert model.about.target is not None
+    if "cover" in nodes[0]:
+        first = [node for node in nodes if node["tree"] == 1]
+        return card(
+            f"The first of {plural(nodes[-1]['tree'], 'tree')}", diagrams.tree(first, None), wide=True
+        )
     return card("Tree", diagrams.tree(nodes, model.about.target), wide=True)
 
 
@@ -49,7 +55,7 @@ def _curves(title: str, x: str, y_title: str, **lines: str) -> Callable[[Fitted,
 
     def draw(_: Fitted, rows: Sequence[Record]) -> Content:
         known = {name: column for name, column in lines.items() if rows[0][column] is not None}
-        drawn = {name: [(row[x], row[column]) for row in rows] for name, column in known.items()}
+        drawn = {name: [(row[x], row[y]) for row in rows if row[y] is not None] for name, y in known.items()}
         chosen = [row[x] for row in rows if row.get("chosen")]
         dots = [Dot(at, y, "chosen") for line in drawn.values() for at, y in line if at in chosen]
         return card(title, Chart(x, y_title, drawn, dots, chosen).draw()) if rows[1:] else None
@@ -85,6 +91,13 @@ def _k_search(model: Fitted, trials: Sequence[Record]) -> Iterator[Content]:
     yield _curves("Choice of k: cost", "k", "cost", cost="cost")(model, trials)
 
 
+def _history(model: Fitted, steps: Sequence[Record]) -> Content:
+    step, loss = next(iter(steps[0])), model.facts().get("metric", "loss")
+    return _curves("Training", step, loss, training="training_loss", validation="validation_loss")(
+        model, steps
+    )
+
+
 def _network(model: Fitted, arcs: Sequence[Record]) -> Content:
     return card("Network", diagrams.network(diagrams.variables(model), arcs), wide=True)
 
@@ -99,7 +112,7 @@ _PICTURES: dict[str, Callable[[Fitted, Sequence[Record]], Content]] = {
     "k_search": _k_search,
     "arcs": _network,
     "coefficients": _largest("Standardised coefficients", "term", "standardized"),
-    "history": _curves("Training", "epoch", "loss", training="training_loss", validation="validation_loss"),
+    "history": _history,
     "variance": _curves(
         "Variance explained", "component", "share", each="share", together="cumulative_share"
     ),

@@ -1,0 +1,218 @@
+"""Turn a dataset's columns into the byte codes that an ensemble is grown on."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dbmine.algorithms.ensembles.terms import DATE_PARTS, PAIRS, Term, operand
+from dbmine.backends.gradients import N_CODES, Binned, Examples, FloatArray, Tabled
+from dbmine.backends.memory.gradients import HeldRows
+from dbmine.columns.copies import has_true_copies
+from dbmine.columns.counting.codes import Categories, code_name, encode
+from dbmine.columns.dataset import Training
+from dbmine.columns.draws import DRAWS, copies_are_rare, drawn, drawn_by_content
+from dbmine.columns.roles import aggregate
+from dbmine.columns.types import Value
+from dbmine.engines.fragments import Sql, alias, cast, name, sql, subquery
+from dbmine.errors import Error
+from dbmine.models.plans import nodes
+from dbmine.models.plans.spelling import Spelling
+
+N_PARTS = 7
+"""A row's target statistics come from the other parts. It is a prime, so that parts cut across folds."""
+MAX_CATEGORIES = 10_000
+"""Of a column's categories, the commonest so many are told apart."""
+FEW_CATEGORIES = 12
+"""A column with more than these also gets statistics."""
+
+_SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 4_000_000
+_BINS = N_CODES - 1
+_NAMED_CATEGORIES, _COMMON_ROWS = 32, 20
+_LISTED = 8
+_MOST_REPEATS = 1e9
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A term, and how its codes are found."""
+
+    term: Term
+    feature: Binned | Tabled
+    n_bins: int
+    categories: tuple[Value, ...] = ()
+    """For a split by category: those of the codes from 1. The last code is for any other."""
+
+
+class Encoder:
+    """Holds the rows as numbers: `n<column>` or the category's `c<column>`, then `y`, `w`, `draw` and `part`.
+
+    `rows` also has whatever the dataset carries, such as its `fold`.
+    """
+
+    def __init__(self, training: Training, folded: Training | None = None, bagged: bool = False) -> None:
+        """`folded` is the same rows with their folds. If `bagged`, a key's rows, or copies, share a `bag`."""
+        self._bagged = bagged
+        self.training, self.engine = training, training.engine
+        self.inputs = [feature.column for feature in training.features]
+        if not self.inputs:
+            raise Error("there is no column to learn from. Name some in features.")
+        self.weights = {
+            at: _commonest(training.categories(feature))
+            for at, feature in enumerate(training.features)
+            if feature.categorical
+        }
+        self.rows = self.numbered(folded or training)
+        if not (self.engine.in_process and copies_are_rare(training)):
+            self.rows = self.engine.materialise(sql("SELECT * FROM {rows} AS numbered", rows=self.rows))
+        size = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // max(len(self.inputs), 1), 2_000))
+        self.sample_share = min(1.0, size / training.count)
+
+    def numbered(self, training: Training) -> Sql:
+        """These or other rows of the same columns, in the form of `rows`."""
+        features = self.training.features
+        mappers = {at: Categories(features[at], tuple(weights)) for at, weights in self.weights.items()}
+        numbers = [alias(f.number, f"n{at}") for at, f in enumerate(features) if not f.categorical]
+        keyed = "entity" in training.carried
+        group = sql("coalesce(abs(entity % 2147483646) + 1, draw)" if keyed else "draw")
+        part = alias(cast(sql("{group} % {parts}", group=group, parts=N_PARTS), "INTEGER"), "part")
+        bag = alias(sql("{x} + 1", x=group if self._bagged else name("draw")), "bag")
+        carried = [*numbers, *map(name, ["y", "w", "draw", *training.carried]), part, bag]
+        copied = (
+            self._bagged and not keyed and training.cached("true copies", lambda: has_true_copies(training))
+        )
+        rows = drawn_by_content(training) if copied else drawn(training)
+        return subquery(encode(self.engine, rows, {**mappers}, carried, listed=_LISTED))
+
+    @cached_property
+    def row_weight(self) -> float:
+        """The weight that counts as one row: 1 for whole numbers, which are repeats, and else the mean."""
+        if not self.training.weighted:
+            return 1.0
+        figures = [sql("avg(w)"), sql("max(w - floor(w))"), sql("max(w)")]
+        mean, fraction, most = aggregate(self.engine, self.training.rows, figures)
+        return float(f"{mean:.7g}") if fraction or most > _MOST_REPEATS else 1.0
+
+    @cached_property
+    def sample(self) -> Sql:
+        """A bounded sample of `rows`, which are its rows of the lowest `draw`."""
+        if self.sample_share == 1:
+            return self.rows
+        query = "SELECT * FROM {rows} AS whole WHERE draw < {limit}"
+        return self.engine.materialise(sql(query, rows=self.rows, limit=int(DRAWS * self.sample_share)))
+
+    def columns(self, plain: Collection[int] = ()) -> list[Coded]:
+        """Every column, and the parts of each date that is not listed as `plain`."""
+        terms = [
+            Term(kind, (at,))  # type: ignore[arg-type]
+            for at, column in enumerate(self.inputs)
+            if not column.categorical
+            for kind in ["number", *(() if at in plain else DATE_PARTS.get(column.family, ()))]
+        ]
+        coded = [*self.binned(terms, _BINS), *(self._by_category(at) for at in self.weights)]
+        return sorted(coded, key=lambda each: each.term.columns)
+
+    def binned(self, terms: Sequence[Term], n_bins: int) -> list[Coded]:
+        """Numbers in bins of about equal size."""
+        values = [self._value(term) for term in terms]
+        *found, weights = self.fetch([*values, name("w")])
+
+        def cuts_of(column: NDArray[Any]) -> FloatArray:
+            counts = weights[~np.ma.getmaskarray(column)] if self.training.weighted else None
+            return bin_cuts(np.ma.compressed(column), n_bins, counts)
+
+        cuts = self.engine.resources.map(cuts_of, found)
+        return [
+            Coded(term, Binned(x, own), len(own) + 2)
+            for term, x, own in zip(terms, values, cuts, strict=True)
+        ]
+
+    def fetch(self, values: Sequence[Sql]) -> list[NDArray[Any]]:
+        """Some values of the sample's rows."""
+        cells = [alias(value, f"v{at}") for at, value in enumerate(values)]
+        query = sql("SELECT {cells} FROM {rows} AS sampled", cells=cells, rows=self.sample)
+        return [*self.engine.arrays(query).values()]
+
+    def held_sample(
+        self, examples: Callable[[Sql, float, list[Coded]], Examples], coded: list[Coded], size: int
+    ) -> HeldRows:
+        """About so many of the sample's rows, in memory."""
+        share = min(self.sample_share, size / self.training.count)
+        rows = sql(
+            "(SELECT * FROM {rows} AS sampled WHERE draw < {limit})",
+            rows=self.sample,
+            limit=int(DRAWS * share),
+        )
+        return HeldRows(self.engine, examples(rows, min(size, self.training.count), coded), size)
+
+    def _value(self, term: Term) -> Sql:
+        numbers = [name(f"n{at}") for at in term.columns]
+        if term.kind == "number":
+            return numbers[0]
+        operands = [nodes.verbatim(number.text) for number in numbers]
+        derived = term.derived(self.inputs, [*map(operand, operands)] if term.kind in PAIRS else operands)
+        return Sql(Spelling().text_of(derived))
+
+    def _by_category(self, column: int) -> Coded:
+        """Only a column's common categories are split by name: the others would be learnt by heart."""
+        weights = np.array([*self.weights[column].values()])
+        rows = weights / self.row_weight
+        common = np.sort(np.argsort(-rows, kind="stable")[:_NAMED_CATEGORIES])
+        if len(weights) > FEW_CATEGORIES:
+            common = common[rows[common] >= _COMMON_ROWS]
+        codes = np.full((1, len(weights) + 2), len(common) + 1, np.uint8)
+        codes[0, 0], codes[0, common + 1] = 0, np.arange(1, len(common) + 1)
+        every = [*self.weights[column]]
+        categories = tuple(every[at] for at in common)
+        return Coded(
+            Term("category", (column,)), Tabled(code_name(column), codes), len(common) + 2, categories
+        )
+
+
+def for_new_rows(coded: Sequence[Coded]) -> list[Coded]:
+    """With the statistics of all the training rows, and not those of the other parts."""
+    return [
+        replace(each, feature=Tabled(each.feature.value, each.feature.codes[-1:]))
+        if isinstance(each.feature, Tabled)
+        else each
+        for each in coded
+    ]
+
+
+def bin_cuts(values: NDArray[Any], n_bins: int, counts: FloatArray | None = None) -> FloatArray:
+    """Cuts with few digits, for bins of about equal size. A very common value counts as one bin."""
+    if counts is None:
+        different, sizes = np.unique(values, return_counts=True)
+    else:
+        different, place = np.unique(values, return_inverse=True)
+        sizes = np.bincount(place, counts)
+    tops = np.arange(len(different) - 1)
+    if len(different) > n_bins:
+        most = sizes.sum() / n_bins
+        for _ in range(4):
+            most = np.minimum(sizes, most).sum() / n_bins
+        running = np.minimum(sizes, most).cumsum()
+        tops = np.unique(np.searchsorted(running, running[-1] * np.arange(1, n_bins) / n_bins))
+        tops = tops[tops < len(different) - 1]
+    gaps = zip(different[tops].tolist(), different[tops + 1].tolist(), strict=True)
+    return np.array([_short_between(below, above) for below, above in gaps], np.float64)
+
+
+def _short_between(below: float, above: float) -> float:
+    """A finite number of few digits near the middle, with below <= cut < above."""
+    if not 1e-300 < (gap := above - below) < math.inf:
+        return below if below > -math.inf else min(-1e300, math.nextafter(above, -math.inf))
+    cut = round(below + gap / 2, -math.floor(math.log10(gap / 2)))
+    return cut + 0.0 if below <= cut < above else below
+
+
+def _commonest(weights: dict[Value, float]) -> dict[Value, float]:
+    rounded = {
+        value: float(np.float32(weight)) for value, weight in weights.items()
+    }  # sums vary in the last bits
+    kept = set(sorted(rounded, key=lambda value: -rounded[value])[:MAX_CATEGORIES])
+    return {value: weight for value, weight in rounded.items() if value in kept}

@@ -1,0 +1,71 @@
+"""Score batches of rows with the kernel that training routes them by. It adds what the SQL adds."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from hashlib import sha256
+
+import numpy as np
+
+from dbmine.algorithms.ensembles.tree_sum import TreeSum
+from dbmine.backends.gradients import N_CODES, CodedTree, FloatArray
+from dbmine.backends.memory.margins import BLOCK, Routes, add_trees, bin_rows, padded
+from dbmine.columns.types import Value
+from dbmine.models.trees.tree import Tree
+
+
+@dataclass(frozen=True)
+class Predictor:
+    cuts: FloatArray
+    """Shape (n_terms, N_CODES). A category's code is 2 more than its place."""
+    routes: Routes
+
+    @classmethod
+    def of(cls, ensemble: TreeSum) -> Predictor | None:
+        """None if a byte cannot number the intervals of some term, as may happen in an imported model."""
+        cuts = [
+            np.arange(len(keys) + 1) - 0.5 if term.kind == "category" else np.array(keys, np.float64)
+            for term, keys in zip(ensemble.terms, ensemble.keys, strict=True)
+        ]
+        if max(map(len, cuts)) > N_CODES - 2 or max(map(len, ensemble.trees)) > 2**16:
+            return None
+        places = [{key: place for place, key in enumerate(keys, 1)} for keys in ensemble.keys]
+        routes = Routes.of((_coded(tree, places) for tree in ensemble.trees), len(ensemble.base), np.float64)
+        return cls(np.array([*map(padded, cuts)]), routes)
+
+    @property
+    def key(self) -> str:
+        return sha256(b"".join(array.tobytes() for array in (self.cuts, *self.routes))).hexdigest()
+
+    def sums(self, terms: FloatArray) -> FloatArray:
+        """From shape (n_rows, n_terms), with NaN for NULL, to each output's sum of leaves."""
+        n_blocks, n_outputs = math.ceil(len(terms) / BLOCK), len(self.routes.values)
+        codes, sums = (
+            np.zeros((n_blocks, len(self.cuts), BLOCK), np.uint8),
+            np.zeros((n_blocks, n_outputs, BLOCK)),
+        )
+        bin_rows(terms, self.cuts, codes)
+        add_trees(codes, sums, *self.routes)
+        return sums.transpose(0, 2, 1).reshape(-1, n_outputs)[: len(terms)]
+
+
+def _coded(tree: Tree, places: list[dict[Value, int]]) -> CodedTree:
+    """Its nodes are numbered anew, in the order of their parents."""
+    splits = tree.splits
+    order = np.argsort(tree.parent, kind="stable")
+    goes_right, start = np.empty((len(splits.node), N_CODES), np.bool_), 0
+    for k, (feature, size, right) in enumerate(zip(splits.feature, splits.n_keys, goes_right, strict=True)):
+        keys, branches = splits.keys[start : start + size], splits.branches[start + k : start + k + size + 1]
+        right[:] = branches[-1]
+        if splits.categorical[k]:
+            right[[places[feature][key] + 2 for key in keys]] = branches[:-1]
+            right[:2] = splits.missing[k]
+        else:
+            for at in reversed(range(size)):
+                right[: places[feature][keys[at]] + 1] = branches[at]
+            right[0] = splits.missing[k]
+        start += size
+    parents = np.argsort(order)[np.array(splits.node, np.int64)]
+    values = np.reshape(tree.value, (len(tree), -1))[order]
+    return CodedTree(parents, np.array(splits.feature, np.int64), goes_right, values)

@@ -1,0 +1,169 @@
+"""An ensemble's scoring plan: each term once, then a sum of CASEs, then the link."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from sqlglot import exp
+
+from dbmine.algorithms.ensembles.terms import PAIRS, TABLED, Term, operand
+from dbmine.algorithms.ensembles.tree_sum import TreeSum
+from dbmine.columns.targets import Target
+from dbmine.columns.types import Column, Value
+from dbmine.engines.fragments import Sql
+from dbmine.engines.kernels import Kernels
+from dbmine.models.plans import nodes
+from dbmine.models.plans.nodes import Node
+from dbmine.models.plans.plan import Plan, classify_by_logs, classify_by_weights
+from dbmine.models.plans.spelling import Spelling
+from dbmine.models.trees.conditions import Condition
+from dbmine.models.trees.scoring import Test, leaf_case
+from dbmine.models.trees.tree import Tree
+
+_KERNEL_NODES = 1_000
+"""Below this many nodes, CASEs are quick, and loading a kernel would not pay."""
+_MOST_MARGIN = 280.0
+_OTHER, _MISSING = 0, -1
+"""Beside the places of the listed categories, which count from 1."""
+
+
+def ensemble_plan(spell: Spelling, ensemble: TreeSum, inputs: Sequence[Column], target: Target) -> Plan:
+    plan = Plan()
+    terms = stage_terms(plan, spell, ensemble, inputs)
+    kernels = spell.engine.kernels if spell.engine else None
+    by_kernel = kernels and terms and sum(map(len, ensemble.trees)) >= _KERNEL_NODES
+    sums = (_by_kernel(plan, kernels, ensemble, terms) if kernels and by_kernel else None) or _by_cases(
+        plan, spell, ensemble, terms
+    )
+    offsets = (
+        []
+        if ensemble.offset is None
+        else [nodes.coalesce(operand(spell.number(inputs[ensemble.offset])), nodes.double(0))]
+    )
+    margins = [
+        nodes.total([nodes.double(base), nodes.times(nodes.double(ensemble.unit), total), *offsets])
+        for base, total in zip(ensemble.base, sums, strict=True)
+    ]
+    if ensemble.link == "identity":
+        plan.outputs["prediction"] = margins[0]
+    elif ensemble.link == "log":
+        plan.outputs["prediction"] = spell.exp(spell.least([margins[0], nodes.double(_MOST_MARGIN)]))
+    else:
+        if target.positive is not None:
+            other = nodes.double(0) if ensemble.link == "logit" else nodes.minus(nodes.double(1), margins[0])
+            margins.insert(1 - target.positive, other)
+        (classify_by_weights if ensemble.link == "probability" else classify_by_logs)(
+            plan, spell, target, margins
+        )
+    return plan
+
+
+def stage_terms(plan: Plan, spell: Spelling, ensemble: TreeSum, inputs: Sequence[Column]) -> list[Node]:
+    """What stands for each term: a number or NULL, or a category's place among those listed."""
+    terms = ensemble.terms
+    numeric = sorted({at for term in terms for at in term.columns if not inputs[at].categorical})
+    tabled = [at for at, term in enumerate(terms) if inputs[term.columns[0]].categorical]
+    read = [spell.number(inputs[at]) for at in numeric]
+    read += [_of_category(spell, terms[at], inputs[terms[at].columns[0]], ensemble.keys[at]) for at in tabled]
+    staged = plan.stage("x", read) if read else []
+    numbers, found = (
+        dict(zip(numeric, staged, strict=False)),
+        dict(zip(tabled, staged[len(numeric) :], strict=True)),
+    )
+    found |= {at: numbers[term.columns[0]] for at, term in enumerate(terms) if term.kind == "number"}
+    paired = sorted({at for term in terms if term.kind in PAIRS for at in term.columns})
+    if paired:
+        numbers |= dict(zip(paired, plan.stage("safe", [operand(numbers[at]) for at in paired]), strict=True))
+    if derived := [at for at in range(len(terms)) if at not in found]:
+        values = [
+            terms[at].derived(inputs, [numbers[column] for column in terms[at].columns]) for at in derived
+        ]
+        found |= dict(zip(derived, plan.stage("x", values), strict=True))
+    return [found[at] for at in range(len(terms))]
+
+
+def term_tests(ensemble: TreeSum, terms: Sequence[Node]) -> Test:
+    """Each condition of a split, on the staged terms."""
+    places = [{key: place for place, key in enumerate(keys, 1)} for keys in ensemble.keys]
+
+    @cache
+    def test(feature: int, condition: Condition) -> Node:
+        x = terms[feature]
+        if ensemble.terms[feature].kind == "category":
+            listed = [places[feature][key] for key in condition.among or ()] if condition.values else []
+            if condition.outside is not None:
+                outside = set(condition.outside)
+                listed = [_OTHER, *(place for key, place in places[feature].items() if key not in outside)]
+            keys = [nodes.integer(place) for place in sorted([*listed, *[_MISSING] * condition.missing])]
+            return (
+                exp.In(this=x, expressions=keys)
+                if keys[1:]
+                else nodes.any_of([exp.EQ(this=x, expression=key) for key in keys])
+            )
+        missing = exp.Is(this=x, expression=exp.Null())
+        ends = ((exp.GT, condition.above), (exp.LTE, condition.up_to))
+        tests = [
+            operator(this=x, expression=_number(float(cut))) for operator, cut in ends if cut is not None
+        ]
+        present = [nodes.all_of(tests or [exp.Not(this=missing)])] if condition.values else []
+        return nodes.any_of([*present, *[missing] * condition.missing])
+
+    return test
+
+
+def _of_category(spell: Spelling, term: Term, column: Column, listed: Sequence[Value]) -> Node:
+    if term.kind in TABLED:
+        missing, *levels, other = term.levels
+        results = {
+            key: nodes.integer(level)
+            for key, level in zip(term.categories, levels, strict=True)
+            if level != other
+        }
+        known = spell.mapping(column, results, nodes.integer(other))
+    else:
+        missing, known = _MISSING, spell.place(column, listed)
+    return nodes.case([(spell.missing(column), nodes.integer(missing))], known)
+
+
+def _by_cases(plan: Plan, spell: Spelling, ensemble: TreeSum, terms: Sequence[Node]) -> list[Node]:
+    """Each output's sum of leaves. With several outputs, a tree's leaf is found once and then looked up."""
+    test, trees = term_tests(ensemble, terms), ensemble.trees
+    fits_integers = sum(max(map(abs, tree.value)) for tree in trees) < 2**31
+    number = cache(_number if fits_integers else nodes.double)
+
+    def value_case(tree: Tree) -> Node:
+        return nodes.on_one_line(leaf_case(spell, tree, test, lambda leaf: number(tree.value[leaf])))
+
+    def looked_up(leaf: Node, tree: Tree, output: int) -> Node:
+        values = tree.value[output :: tree.n_outputs]
+        ifs = [
+            exp.If(this=number(at), true=number(values[node]))
+            for at, node in enumerate(tree.leaves)
+            if values[node]
+        ]
+        return nodes.on_one_line(exp.Case(this=leaf, ifs=ifs, default=number(0))) if ifs else number(0)
+
+    def number_case(tree: Tree) -> Node:
+        places = {leaf: at for at, leaf in enumerate(tree.leaves)}
+        return nodes.on_one_line(leaf_case(spell, tree, test, lambda leaf: nodes.integer(places[leaf])))
+
+    if len(ensemble.base) == 1:
+        return plan.stage("sum", [nodes.total([*map(value_case, trees)])])
+    leaves = [*zip(plan.stage("leaf", [*map(number_case, trees)]), trees, strict=True)]
+    return plan.stage(
+        "sum", [nodes.total([looked_up(*own, k) for own in leaves]) for k in range(len(ensemble.base))]
+    )
+
+
+def _by_kernel(plan: Plan, kernels: Kernels, ensemble: TreeSum, terms: Sequence[Node]) -> list[Node] | None:
+    from dbmine.algorithms.ensembles.predictor import Predictor
+
+    if not (predictor := Predictor.of(ensemble)):
+        return None
+    cells = ", ".join(f"coalesce(CAST({{{at}}} AS DOUBLE), 'nan')" for at in range(len(terms)))
+    call = kernels.call(predictor.key, predictor.sums, Sql(f"[{cells}]"))
+    (sums,) = plan.stage("sums", [nodes.spelled(call.text, *terms)])
+    return [nodes.spelled(f"{{0}}[{k + 1}]", sums) for k in range(len(ensemble.base))]
+
+
+def _number(value: float) -> Node:
+    return nodes.integer(int(value)) if value == int(value) and abs(value) < 2**31 else nodes.double(value)
