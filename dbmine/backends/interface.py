@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 
 from dbmine.backends.clusters import ClusterPass, ClusterRows
 from dbmine.backends.itemsets import SupportCounter, Transactions
+from dbmine.backends.partition import EncodedRows, Encoding
 from dbmine.backends.sequences import Events, SequenceCounter
 from dbmine.engines.base import Engine
+from dbmine.engines.fragments import Sql
 
 
 class Backend(ABC):
@@ -25,3 +27,7 @@ class Backend(ABC):
     @abstractmethod
     def sequence_counter(self, events: Events) -> SequenceCounter:
         """Count the sequences that hold patterns."""
+
+    @abstractmethod
+    def encoded_rows(self, rows: Sql, n_rows: int, encoding: Encoding) -> EncodedRows:
+        """Encode rows, to part them among the nodes of trees and count their classes."""

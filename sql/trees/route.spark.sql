@@ -1,4 +1,4 @@
 -- Spark copies an expression into each filter that reads it, but never out of a generator.
-SELECT {columns}, next_node AS node
-FROM (SELECT {columns}, unnest([{next_node}]) AS next_node FROM {placed} AS placed) AS moved
-WHERE next_node IS NOT NULL
+SELECT {columns}, node, {node_class} AS node_class
+FROM (SELECT {columns}, unnest([{next_node}]) AS node FROM {rows} AS placed) AS moved
+WHERE node < {n_ids}

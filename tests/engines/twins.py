@@ -45,7 +45,7 @@ def share(db, target, **queries):
 
 def count_in_the_engine(monkeypatch):
     """Treat a small table as a large one, which is not its own sample."""
-    monkeypatch.setattr("dbmine.algorithms.trees.growing.inputs.MEMORY_CELLS", 1)
+    monkeypatch.setattr("dbmine.backends.partition.SMALL_CELLS", 0)
     monkeypatch.setattr("dbmine.algorithms.clusters.fit._sample_size", lambda *_: 200)
 
 

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-import gc
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from dbmine.algorithms.trees.growing.growth import Bud
+from dbmine.algorithms.trees.growing.forest import Forest
+from dbmine.algorithms.trees.growing.grower import SplitRule, grow
+from dbmine.backends import choose_backend
+from dbmine.backends.memory import MemoryBackend
+from dbmine.backends.partition import EncodedRows, Encoding, is_small
 from dbmine.call import Call
 from dbmine.columns.counting.counts import Measure, Numbers, totals
+from dbmine.columns.counting.inputs import Input, exact_inputs
 from dbmine.columns.targets import Target
 from dbmine.columns.training import Training, prepare
 from dbmine.engines.fragments import Hole, Sql, name, sql
@@ -21,21 +24,36 @@ from dbmine.engines.tables import Table
 from dbmine.errors import Error
 
 
-@contextmanager
-def memory_eased() -> Iterator[None]:
-    """A large tree is very many live objects, which the cycle collector would scan again and again.
+def tree_inputs(
+    call: Call, training: Training, max_bins: int | None = None, reads_every_value: bool = False
+) -> list[Input]:
+    """Inputs that can be cut anywhere, with bins wherever the backend will search by them."""
+    small = is_small(training.count, len(training.features))
+    sorted_whole = isinstance(choose_backend(call, small), MemoryBackend) and (small or reads_every_value)
+    return exact_inputs(training, not sorted_whole, max_bins)
 
-    And glibc gives freed arrays back to the kernel, to be faulted in again for the next batch, until it has
-    once freed a larger block (mallopt(3), on the dynamic M_MMAP_THRESHOLD). This one is never touched.
-    """
-    np.empty(30 * 2**20, np.uint8)
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
+
+def encoded(
+    call: Call,
+    training: Training,
+    inputs: Sequence[Input],
+    folded: Sql | None = None,
+    foreign: bool = False,
+    reads_every_value: bool = False,
+) -> EncodedRows:
+    """Encode the rows, or the same with their folds. `foreign` rows did not shape the inputs."""
+    n_classes, may_fetch = len(training.target.classes) if training.target else 0, call.execution != "sql"
+    encoding = Encoding(
+        inputs, n_classes, training.weighted, bool(folded), foreign, reads_every_value, may_fetch
+    )
+    backend = choose_backend(call, is_small(training.count, len(inputs)))
+    return backend.encoded_rows(folded or training.rows, training.count, encoding)
+
+
+def grown(call: Call, data: EncodedRows, rule: SplitRule) -> Forest:
+    """One tree from all the rows."""
+    with call.progress("levels") as on_level:
+        return grow(data, [None], rule, on_level)
 
 
 def prepare_classes(call: Call, source: Table, options: Mapping[str, Any]) -> Training:
@@ -62,7 +80,7 @@ def reweighted(training: Training, factor: Hole, rows: Sql | None = None) -> Tra
     """With each weight times a factor, which may read other columns of `rows`."""
     query = sql(
         "(SELECT {columns}, w * {factor} AS w FROM {rows} AS weighed)",
-        columns=[*(feature.value for feature in training.features), name("y")],
+        columns=[column for column in training.columns if column != name("w")],
         factor=factor,
         rows=rows or training.rows,
     )
@@ -77,12 +95,12 @@ def weights_as_rows(call: Call, training: Training) -> Training:
     return reweighted(training, 1 / mean)
 
 
-def note_single_leaf(call: Call, root: Bud, max_depth: int | None, otherwise: str) -> None:
-    if root.children:
+def note_single_leaf(call: Call, tree: Forest, max_depth: int | None, otherwise: str) -> None:
+    if len(tree) > 1:
         return
     reason = "max_depth is 0" if max_depth == 0 else otherwise
     call.note(
-        f"The tree is a single leaf: {reason if root.summary.varied else 'the target has only one value'}."
+        f"The tree is a single leaf: {reason if tree.stats.varied[0] else 'the target has only one value'}."
     )
 
 

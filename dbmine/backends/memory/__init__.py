@@ -5,8 +5,11 @@ from dbmine.backends.interface import Backend
 from dbmine.backends.itemsets import SupportCounter, Transactions
 from dbmine.backends.memory.clusters import MemoryClusterPass
 from dbmine.backends.memory.itemsets import ProjectedBitmaps, WholeBitmaps
+from dbmine.backends.memory.partition import MemoryRows
 from dbmine.backends.memory.sequences import ScanCounter
+from dbmine.backends.partition import EncodedRows, Encoding
 from dbmine.backends.sequences import Events, SequenceCounter
+from dbmine.engines.fragments import Sql
 
 
 class MemoryBackend(Backend):
@@ -20,3 +23,6 @@ class MemoryBackend(Backend):
 
     def sequence_counter(self, events: Events) -> SequenceCounter:
         return ScanCounter(self.engine, events)
+
+    def encoded_rows(self, rows: Sql, n_rows: int, encoding: Encoding) -> EncodedRows:
+        return MemoryRows(self.engine, rows, n_rows, encoding)

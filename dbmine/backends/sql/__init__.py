@@ -3,10 +3,13 @@
 from dbmine.backends.clusters import ClusterPass, ClusterRows
 from dbmine.backends.interface import Backend
 from dbmine.backends.itemsets import SupportCounter, Transactions
+from dbmine.backends.partition import EncodedRows, Encoding
 from dbmine.backends.sequences import Events, SequenceCounter
 from dbmine.backends.sql.clusters import SqlClusterPass
 from dbmine.backends.sql.itemsets import SelfJoinCounter
+from dbmine.backends.sql.partition import SqlRows
 from dbmine.backends.sql.sequences import OrderedJoinCounter
+from dbmine.engines.fragments import Sql
 
 
 class SqlBackend(Backend):
@@ -20,3 +23,6 @@ class SqlBackend(Backend):
 
     def sequence_counter(self, events: Events) -> SequenceCounter:
         return OrderedJoinCounter(self.engine, events)
+
+    def encoded_rows(self, rows: Sql, n_rows: int, encoding: Encoding) -> EncodedRows:
+        return SqlRows(self.engine, rows, n_rows, encoding)

@@ -30,7 +30,7 @@ _LAZY_COLUMNS = 32
 
 
 @dataclass(frozen=True)
-class Histogram:
+class ValueCounts:
     """A feature's `exact` values in cells, in order, none empty. Missing values are left out.
 
     Cuts are given as `edges`: for each, the number of cells below it.
@@ -60,7 +60,7 @@ class Histogram:
         return tuple(_number(self.feature, mean) for mean in means.tolist())
 
 
-def histograms(training: Training, features: Sequence[Feature], classes: int = 1) -> Iterator[Histogram]:
+def histograms(training: Training, features: Sequence[Feature], classes: int = 1) -> Iterator[ValueCounts]:
     """A histogram of each feature, by class if there are several."""
     step = min(1000, max(1, _CELLS_AT_ONCE // min(training.count, EXACT_ROWS)))
     for start in range(0, len(features), step):
@@ -79,7 +79,7 @@ def note_rough_cuts(call: Call, training: Training, classes: int = 1) -> None:
         call.note("On a table of this size, a cut may miss its exact place by a few rows in a thousand.")
 
 
-def quantile_edges(histogram: Histogram, bins: int) -> Ints:
+def quantile_edges(histogram: ValueCounts, bins: int) -> Ints:
     """The edges nearest to the quantiles. Equal values stay together, so there may be fewer bins."""
     running = histogram.weights.sum(axis=0).cumsum()
     if len(running) <= bins:
@@ -89,7 +89,7 @@ def quantile_edges(histogram: Histogram, bins: int) -> Ints:
     return np.unique(np.searchsorted(turning_points, wanted * (1 - 1e-12)) + 1).astype(np.int64)
 
 
-def mdl_edges(histogram: Histogram, bins: int | None = None) -> Ints:
+def mdl_edges(histogram: ValueCounts, bins: int | None = None) -> Ints:
     """Cut by entropy for as long as a cut pays for its description (Fayyad and Irani, 1993).
 
     With a limit on the bins, the cuts that gain most come first.
@@ -187,7 +187,7 @@ def _information(weights: Floats) -> Floats:
     return information
 
 
-def _histograms(training: Training, classes: int) -> Iterator[Histogram]:
+def _histograms(training: Training, classes: int) -> Iterator[ValueCounts]:
     """A large table is counted in fine bins. Where only quantiles are wanted, a sample does as well."""
     if _is_small(training, classes):
         yield from _of_values(
@@ -225,7 +225,7 @@ def _fair_sample(training: Training) -> dict[str, NDArray[Any]] | None:
     return found if abs(caught - EXACT_ROWS) < 0.01 * EXACT_ROWS and different > 0.9 * caught else None
 
 
-def _of_values(training: Training, found: dict[str, NDArray[Any]], classes: int) -> Iterator[Histogram]:
+def _of_values(training: Training, found: dict[str, NDArray[Any]], classes: int) -> Iterator[ValueCounts]:
     labels, weights = np.asarray(found["label"], np.int64), np.asarray(found["w"], np.float64)
     for at, feature in enumerate(training.features):
         present = ~np.ma.getmaskarray(found[f"v{at}"])
@@ -235,10 +235,10 @@ def _of_values(training: Training, found: dict[str, NDArray[Any]], classes: int)
         else:
             values, cell = np.unique(seen, return_inverse=True)
             sums = np.bincount(labels[present] * len(values) + cell, weights[present], classes * len(values))
-        yield Histogram(feature, values, values, sums.reshape(classes, len(values)).astype(np.float64))
+        yield ValueCounts(feature, values, values, sums.reshape(classes, len(values)).astype(np.float64))
 
 
-def _of_fine_bins(training: Training, classes: int) -> Iterator[Histogram]:
+def _of_fine_bins(training: Training, classes: int) -> Iterator[ValueCounts]:
     engine, coded = training.engine, dict(enumerate(bin_mappers(training, FINE_BINS)))
     labels, weights = [name("y")] * (classes > 1), [name("w")] * training.weighted
     measure = Measure(classes, next(iter(labels), None), weight=next(iter(weights), None))
@@ -250,7 +250,7 @@ def _of_fine_bins(training: Training, classes: int) -> Iterator[Histogram]:
     for at, coding in coded.items():
         cells = slice(*np.searchsorted(counts.segment, [at, at + 1]))
         low, high = _bounds(coding, counts.value[cells])
-        yield Histogram(coding.feature, low, high, counts.tally.sums[:, cells].astype(np.float64))
+        yield ValueCounts(coding.feature, low, high, counts.stats.sums[:, cells].astype(np.float64))
 
 
 def _bounds(coding: BinMapper, codes: Ints) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -5,8 +5,7 @@ Code 0 is a missing value, and the others run from 1 in the order of the values.
 
 from __future__ import annotations
 
-import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from typing import Any, TypeAlias
 
@@ -67,8 +66,10 @@ class Curve:
         bent: NDArray[np.float64] = np.sign(away) * (1 - self.scale / (self.scale + np.abs(away)))
         return (bent - self.start) * self.stretch
 
-    def code(self, engine: Engine, value: Sql) -> Sql:
-        return engine.step("counts/curve_code", x=cast(value, "DOUBLE"), **vars(self))
+    def code(self, value: Sql) -> Sql:
+        """The same operations in the same order, and so the same bits."""
+        bent = "sign({x} - {centre}) * (1e0 - {scale} / ({scale} + abs({x} - {centre})))"
+        return sql("floor((" + bent + " - {start}) * {stretch}) + 1", x=cast(value, "DOUBLE"), **vars(self))
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ def categories(training: Training, feature: Feature) -> Categories:
 
 
 def bin_mappers(training: Training, bins: int) -> list[BinMapper]:
-    """A coding for each feature: categories as they are, and ordered values in at most `bins` bins."""
+    """A mapper for each feature: categories as they are, and ordered values in at most `bins` bins."""
     ordered = [feature for feature in training.features if not feature.categorical]
     found: dict[str, BinMapper] = {}
     ranges = _ranges(training, ordered)
@@ -130,44 +131,42 @@ def encode(
     coded: dict[int, BinMapper],
     carry: Sequence[Sql] = (),
     foreign: bool = False,
-    pack: Callable[[dict[int, Sql]], list[Sql]] | None = None,
     listed: int = LISTED_CATEGORIES,
+    type: str | None = None,
 ) -> Sql:
-    """A query that gives each coding's `code_name`, or what `pack` makes of the codes, and the `carry`.
+    """A query that gives the `carry` and each mapper's `code_name`, in this `type` or else the narrowest.
 
-    `foreign` rows are not those that the codings were made from, so their values may be out of range.
+    `foreign` rows are not those that the mappers were made from, so their values may be out of range.
     Up to `listed` categories are tried in turn, and more are joined.
     """
     codes, joins = {}, []
     for position, coding in coded.items():
         if isinstance(coding, Categories) and len(coding.values) > listed:
-            entry = name(f"entry{position}")
-            holes = {"entry": entry, "value": coding.feature.value}
-            joins.append(engine.step("counts/join_dictionary", dictionary=_upload(engine, coding), **holes))
-            codes[position] = engine.step("counts/dictionary_code", other=coding.size - 1, **holes)
+            holes = {"entry": name(f"entry{position}"), "x": coding.feature.value}
+            lookup = "LEFT JOIN {dictionary} AS {entry} ON {entry}.category = {x}"
+            joins.append(sql(lookup, dictionary=_upload(engine, coding), **holes))
+            code = sql("coalesce({entry}.code, {other})", other=coding.size - 1, **holes)
+            codes[position] = _unless_null(coding.feature.value, code)
         else:
-            codes[position] = _code(engine, coding, foreign)
-    plain = (alias(cast(code, code_type(coded[at].size)), f"c{at}") for at, code in codes.items())
-    cells = [*carry, *(pack(codes) if pack else plain)]
-    return engine.step("counts/encode", columns=cells, rows=rows, joins=join(" ", joins))
+            codes[position] = _code(coding, foreign)
+    cells = [alias(cast(code, type or code_type(coded[at].size)), f"c{at}") for at, code in codes.items()]
+    query = "SELECT {cells} FROM {rows} AS source {joins}"
+    return sql(query, cells=[*carry, *cells], rows=rows, joins=join(" ", joins))
 
 
-def sort_keys(values: NDArray[Any]) -> Ints:
+def sort_keys(values: NDArray[Any], out: Ints | None = None) -> Ints:
     """Whole numbers in the same order as `values`, so that BIGINT and DOUBLE features share one array."""
+    keys = np.empty(values.shape, np.int64) if out is None else out
     if values.dtype.kind != "f":
-        return values.astype(np.int64)
-    return _mirror((values.astype(np.float64) + 0.0).view(np.int64))
+        keys[...] = values
+        return keys
+    np.add(values, 0.0, out=keys.view(np.float64))  # minus zero becomes zero
+    return _mirror(keys, keys)
 
 
 def doubles(keys: Ints) -> NDArray[np.float64]:
     """The doubles that `sort_keys` turned into these keys."""
     return _mirror(keys).view(np.float64)
-
-
-def double_of(key: int) -> float:
-    """`doubles` for one key, without numpy's overhead."""
-    value: float = struct.unpack("d", struct.pack("q", key ^ (2**63 - 1) if key < 0 else key))[0]
-    return value
 
 
 def halfway(below: NDArray[Any], above: NDArray[Any]) -> NDArray[Any]:
@@ -201,8 +200,11 @@ def bisection(value: Sql, cuts: Sequence[float], results: Sequence[Sql | int]) -
     )
 
 
-def _mirror(bits: Ints) -> Ints:
-    return bits ^ ((bits >> 63) & np.iinfo(np.int64).max)
+def _mirror(bits: Ints, out: Ints | None = None) -> Ints:
+    """The bits of negative doubles fall as the numbers rise."""
+    flipped = bits >> 63
+    flipped &= np.iinfo(np.int64).max
+    return np.bitwise_xor(bits, flipped, out=out)
 
 
 def _ranges(training: Training, ordered: list[Feature]) -> dict[Feature, tuple[Any, Any]]:
@@ -271,14 +273,14 @@ def _cuts_of(curves: Sequence[Curve], whole: bool, bins: int) -> NDArray[Any]:
     return low if whole else doubles(low)
 
 
-def _code(engine: Engine, coding: BinMapper, foreign: bool) -> Sql:
+def _code(coding: BinMapper, foreign: bool) -> Sql:
     if isinstance(coding, Categories):
-        return _listed_code(engine, coding)
+        return _listed_code(coding)
     value = coding.feature.exact
     if isinstance(coding, Steps):
         code = sql("{x} - {low} + 1", x=value, low=coding.low)
     elif coding.curve and not foreign:
-        code = coding.curve.code(engine, value)
+        code = coding.curve.code(value)
     else:
         cuts = coding.cuts.tolist()
         return _unless_null(value, bisection(value, cuts, range(1, len(cuts) + 2)))
@@ -293,13 +295,12 @@ def _unless_null(value: Sql, code: Sql) -> Sql:
     return sql("CASE WHEN {x} IS NULL THEN 0 ELSE {code} END", x=value, code=code)
 
 
-def _listed_code(engine: Engine, coding: Categories) -> Sql:
+def _listed_code(coding: Categories) -> Sql:
     feature = coding.feature
     labels = [constant(feature.column, value) for value in coding.values]
     whens = [sql("WHEN {x} = {v} THEN {at}", x=feature.value, v=v, at=at) for at, v in enumerate(labels, 1)]
-    return engine.step(
-        "counts/listed_code", value=feature.value, whens=join(" ", whens), other=coding.size - 1
-    )
+    code = "CASE WHEN {x} IS NULL THEN 0 {whens} ELSE {other} END"
+    return sql(code, x=feature.value, whens=join(" ", whens), other=coding.size - 1)
 
 
 def _upload(engine: Engine, coding: Categories) -> Sql:

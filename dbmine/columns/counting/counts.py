@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dbmine.columns.counting.codes import Ints, code_name
+from dbmine.columns.counting.segments import Segments
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Hole, Sql, alias, balanced, cast, name, sql
 
@@ -19,28 +20,26 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class BinStats:
     """What was counted in each of many cells. Without weights, counts stay whole numbers."""
 
     rows: Ints
+    """Shape (n_cells,), as is `weight`."""
     weight: Numbers
     sums: Numbers
-    """A line for each class, with its weight; or for an amount, the weighted sum of each of its powers."""
+    """The weight of each class, (n_classes, n_cells), or weighted sums of powers of a continuous target."""
 
-    def each(self, change: Callable[..., Numbers], *others: Tally) -> Tally:
+    def each(self, change: Callable[..., Numbers], *others: BinStats) -> BinStats:
         """Apply a function of arrays, whose last axis is the cells, to every figure."""
         rows = change(self.rows, *(other.rows for other in others))
-        plain = all(tally.weight is tally.rows for tally in (self, *others))
+        plain = all(stats.weight is stats.rows for stats in (self, *others))
         weight = rows if plain else change(self.weight, *(other.weight for other in others))
-        return Tally(rows, weight, change(self.sums, *(other.sums for other in others)))
+        return BinStats(rows, weight, change(self.sums, *(other.sums for other in others)))
 
-    def take(self, cells: Ints) -> Tally:
+    def take(self, cells: Ints) -> BinStats:
         return self.each(lambda figure: figure.take(cells, axis=-1))
 
-    def repeat(self, times: Ints) -> Tally:
-        return self.each(lambda figure: figure.repeat(times, axis=-1))
-
-    def added(self, into: Ints, cells: int) -> Tally:
+    def added(self, into: Ints, cells: int) -> BinStats:
         """Each cell added to one of a new set of cells."""
 
         def add(figure: Numbers) -> Numbers:
@@ -49,15 +48,15 @@ class Tally:
 
         return self.each(add)
 
-    def __add__(self, other: Tally) -> Tally:
+    def __add__(self, other: BinStats) -> BinStats:
         return self.each(np.add, other)
 
-    def __sub__(self, other: Tally) -> Tally:
+    def __sub__(self, other: BinStats) -> BinStats:
         return self.each(np.subtract, other)
 
 
 @dataclass(frozen=True)
-class Counts:
+class Histogram:
     """The cells that hold any rows. A segment is one column in one group: a run of cells, by value."""
 
     groups: int
@@ -66,85 +65,72 @@ class Counts:
     value: Ints
     missing: Flags
     """The cell of missing values, which is the first of its segment."""
-    tally: Tally
+    stats: BinStats
+
+    @classmethod
+    def of(cls, column: Ints, group: Ints, code: Ints, observed: Observed, groups: int) -> Histogram:
+        """Add up records that come in any order. A cell's value is its code."""
+        width, segment = int(code.max(initial=0)) + 1, column * groups + group
+        cells, stats = observed.tabulate(segment * width + code, (int(segment.max(initial=0)) + 1) * width)
+        segment, code = np.divmod(cells, width)
+        return cls(groups, segment, code, code == 0, stats)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Histogram]) -> Histogram:
+        def joined(*arrays: Numbers) -> Numbers:
+            return np.concatenate(arrays, axis=-1)
+
+        if len(parts) == 1:
+            return parts[0]
+        cells = map(joined, *((part.segment, part.value, part.missing) for part in parts))
+        stats = parts[0].stats.each(joined, *(part.stats for part in parts[1:]))
+        return cls(parts[0].groups, next(cells), next(cells), next(cells), stats)
 
     @cached_property
-    def starts(self) -> Ints:
-        return np.flatnonzero(changes(self.segment))
-
-    @cached_property
-    def lengths(self) -> Ints:
-        return np.diff(self.starts, append=len(self.segment))
+    def segments(self) -> Segments:
+        return Segments.starting(changes(self.segment))
 
     @cached_property
     def column(self) -> Ints:
         """Each segment's column."""
-        return self.segment[self.starts] // self.groups
+        return self.segment[self.segments.starts] // self.groups
 
     @cached_property
     def group(self) -> Ints:
         """Each segment's group."""
-        return self.segment[self.starts] % self.groups
+        return self.segment[self.segments.starts] % self.groups
 
-    def take(self, cells: Ints) -> Counts:
-        return Counts(
-            self.groups, self.segment[cells], self.value[cells], self.missing[cells], self.tally.take(cells)
+    def take(self, cells: Ints) -> Histogram:
+        return Histogram(
+            self.groups, self.segment[cells], self.value[cells], self.missing[cells], self.stats.take(cells)
         )
 
-    def run(self, cells: slice) -> Counts:
-        """Like `take`, without a copy."""
-        tally = self.tally.each(lambda figure: figure[..., cells])
-        return Counts(self.groups, self.segment[cells], self.value[cells], self.missing[cells], tally)
+    def run(self, segments: slice) -> Histogram:
+        """Some neighbouring segments, without a copy."""
+        cells = slice(self.segments.starts[segments][0], self.segments.lasts[segments][-1] + 1)
+        stats = self.stats.each(lambda array: array[..., cells])
+        return Histogram(self.groups, self.segment[cells], self.value[cells], self.missing[cells], stats)
 
-    def joined(self, other: Counts) -> Counts:
-        """These cells and then the others."""
-
-        def both(first: Numbers, second: Numbers) -> Numbers:
-            return np.concatenate([first, second], axis=-1)
-
-        segment, value = both(self.segment, other.segment), both(self.value, other.value)
-        return Counts(
-            self.groups, segment, value, both(self.missing, other.missing), self.tally.each(both, other.tally)
-        )
-
-    def interleaved(self, other: Counts) -> Counts:
+    def interleaved(self, other: Histogram) -> Histogram:
         """These segments and the others, which are different ones, in order."""
-        both = self.joined(other)
+        both = Histogram.concatenate([self, other])
         return both.take(np.argsort(both.segment, kind="stable"))
 
-    def where(self, wanted: Flags) -> Counts:
+    def where(self, wanted: Flags) -> Histogram:
         return self if wanted.all() else self.take(np.flatnonzero(wanted))
 
-    def of_groups(self, groups: Ints) -> Counts:
-        return self.where(np.isin(self.group, groups).repeat(self.lengths))
+    def of_segments(self, wanted: Flags) -> Histogram:
+        return self if wanted.all() else self.take(self.segments.entries(np.flatnonzero(wanted)))
 
-    def regrouped(self, group: Ints, groups: int) -> Counts:
+    def regrouped(self, group: Ints, groups: int) -> Histogram:
         """The same cells, with each old group given the new number that `group` has for it."""
         return replace(
-            self, groups=groups, segment=(self.column * groups + group[self.group]).repeat(self.lengths)
+            self, groups=groups, segment=self.segments.spread(self.column * groups + group[self.group])
         )
 
-    def merged(self, starts: Ints) -> Counts:
-        """Each run of cells as one, with the value of its first."""
-        tally = self.tally.each(lambda figure: np.add.reduceat(figure, starts, axis=-1))
-        return Counts(self.groups, self.segment[starts], self.value[starts], self.missing[starts], tally)
-
-    def totals(self) -> Tally:
+    def totals(self) -> BinStats:
         """Each segment's cells added up."""
-        return self.tally.each(lambda figure: np.add.reduceat(figure, self.starts, axis=-1))
-
-    def running(self) -> Tally:
-        """Each cell added to those before it in its segment."""
-        return self.tally.each(self._running)
-
-    def _running(self, figure: Numbers) -> Numbers:
-        # Return to zero at each start, so that a small segment does not inherit a large one's rounding.
-        steps, starts = figure.copy(), self.starts
-        steps[..., starts[1:]] -= np.add.reduceat(figure, starts, axis=-1)[..., :-1]
-        running = np.cumsum(steps, axis=-1, out=steps)
-        if figure.dtype.kind == "f":
-            running -= (running[..., starts] - figure[..., starts]).repeat(self.lengths, axis=-1)
-        return running
+        return self.stats.each(self.segments.total)
 
 
 @dataclass(frozen=True)
@@ -152,18 +138,11 @@ class Observed:
     """Records to add up: single rows, or the lines of a grouped result."""
 
     classes: int
-    """0 for an amount."""
+    """0 for a continuous target."""
     label: Ints | None = None
     sums: Sequence[Numbers] = ()
     weight: Numbers | None = None
     rows: Ints | None = None
-
-    @classmethod
-    def together(cls, pieces: Sequence[Observed]) -> Observed:
-        """The records of each piece in turn."""
-        fields = zip(*((piece.label, piece.weight, piece.rows, *piece.sums) for piece in pieces), strict=True)
-        label, weight, rows, *sums = (None if field[0] is None else np.concatenate(field) for field in fields)
-        return cls(pieces[0].classes, label, [line for line in sums if line is not None], weight, rows)
 
     def take(self, records: Ints) -> Observed:
         label, weight, rows = (
@@ -171,7 +150,7 @@ class Observed:
         )
         return Observed(self.classes, label, [line.take(records) for line in self.sums], weight, rows)
 
-    def tally(self, cell: Ints, cells: int) -> Tally:
+    def stats(self, cell: Ints, cells: int) -> BinStats:
         """Add each record to its cell. With a matrix of cells, a record goes to one in every line."""
 
         def add(into: Ints, size: int, amounts: Numbers | None) -> Numbers:
@@ -183,23 +162,27 @@ class Observed:
         if self.label is None:
             rows = add(cell, cells, self.rows)
             weight = rows if self.weight is None else add(cell, cells, self.weight)
-            return Tally(rows, weight, np.array([add(cell, cells, line) for line in self.sums]))
+            return BinStats(
+                rows,
+                weight,
+                np.array([add(cell, cells, line) for line in self.sums]).reshape(len(self.sums), cells),
+            )
         amounts = self.rows if self.weight is None else self.weight
         sums = add(cell + self.label * cells, self.classes * cells, amounts).reshape(self.classes, cells)
         weight = sums.sum(axis=0)
-        return Tally(weight if self.weight is None else add(cell, cells, self.rows), weight, sums)
+        return BinStats(weight if self.weight is None else add(cell, cells, self.rows), weight, sums)
 
-    def tabulate(self, keys: Ints, size: int) -> tuple[Ints, Tally]:
-        """The different keys, all below `size`, in order, each with the tally of its records."""
+    def tabulate(self, keys: Ints, size: int) -> tuple[Ints, BinStats]:
+        """The different keys, all below `size`, in order, each with the stats of its records."""
         if size * max(self.classes, 2) <= 4 * keys.size:
-            dense = self.tally(keys, size)
+            dense = self.stats(keys, size)
             used = np.flatnonzero(dense.rows)
             return used, dense.take(used)
         ordered, records = sorted_records(keys, size)
         first = changes(ordered)
         cell = np.cumsum(first, dtype=np.int64)
         cell -= 1
-        return ordered[first], self.take(records).tally(cell, int(first.sum()))
+        return ordered[first], self.take(records).stats(cell, int(first.sum()))
 
 
 @dataclass(frozen=True)
@@ -249,11 +232,22 @@ def count(
     measure: Measure,
     group: Sql | None = None,
     groups: int = 1,
-) -> Counts:
-    """Count encoded `rows` in one statement. `sizes` has the position and size of each coding to count.
+) -> Histogram:
+    """`count_lines` as a histogram, where `group` is below `groups`."""
+    return Histogram.of(*count_lines(engine, rows, sizes, measure, group), groups)
 
-    `group` is a column of whole numbers below `groups`. A cell's value is its code. `rows` may be a function
-    of the codes that are needed, which keeps the statement short when there are hundreds.
+
+def count_lines(
+    engine: Engine,
+    rows: Sql | Callable[[Sequence[Sql]], Sql],
+    sizes: Mapping[int, int],
+    measure: Measure,
+    group: Sql | None,
+) -> tuple[Ints, Ints, Ints, Observed]:
+    """Count encoded `rows` in one statement, and give each line's column, group, code and sums.
+
+    `sizes` has the position and size of each column to count. `rows` may be a function of the codes that are
+    needed, which keeps the statement short when there are hundreds.
     """
     # Grouping sets must tell the group from the same column where that is counted too.
     group = group and sql("({group} + 0)", group=group)
@@ -280,20 +274,20 @@ def count(
     )
     found = engine.arrays(query)
     column, part, code = (np.asarray(found[key], np.int64) for key in ("at_column", "part", "code"))
-    cells, tally = measure.read(found).tabulate(
-        (column * groups + part) * width + code, (max(sizes) + 1) * groups * width
-    )
-    segment, code = np.divmod(cells, width)
-    return Counts(groups, segment, code, code == 0, tally)
+    return column, part, code, measure.read(found)
 
 
-def totals(engine: Engine, rows: Sql, measure: Measure, group: Sql, groups: int) -> Tally:
-    """The tally of each group, the empty ones included."""
-    query = engine.step(
-        "counts/totals", rows=rows, group=group, figures=measure.figures, keys=[group, *measure.keys]
+def totals(engine: Engine, rows: Sql, measure: Measure, group: Sql, groups: int) -> BinStats:
+    """The stats of each group, the empty ones included."""
+    query = sql(
+        "SELECT {group} AS part, {figures} FROM {rows} AS coded GROUP BY {keys}",
+        rows=rows,
+        group=group,
+        figures=measure.figures,
+        keys=[group, *measure.keys],
     )
     found = engine.arrays(query)
-    return measure.read(found).tally(np.asarray(found["part"], np.int64), groups)
+    return measure.read(found).stats(np.asarray(found["part"], np.int64), groups)
 
 
 def changes(values: Numbers) -> Flags:
@@ -309,16 +303,16 @@ def _grouped_position(positions: list[int]) -> Sql:
     return sql("coalesce({marks}, NULL)", marks=marks)
 
 
-def sorted_records(keys: Ints, size: int) -> tuple[Ints, Ints]:
-    """The keys in order, and the record of each."""
+def sorted_records(keys: Ints, size: int, axis: int | None = None) -> tuple[Ints, Ints]:
+    """Sort keys below `size`, of shape (..., n_records), along an axis or flat. Also gives their records."""
     records = keys.shape[-1]
     bits = records.bit_length()
     if size.bit_length() + bits > 63:
-        order = np.argsort(keys, axis=None, kind="stable")
-        return keys.take(order), order % records
+        order = np.argsort(keys, axis, kind="stable")
+        return np.take_along_axis(keys, order, axis), order % records
     # Sorting keys that carry their record in the low bits is three times as fast as argsort.
     packed = keys << bits
     packed |= np.arange(records)
-    packed = packed.ravel()
+    packed = packed.ravel() if axis is None else packed
     packed.sort()
-    return packed >> bits, packed & ((1 << bits) - 1)
+    return packed >> bits, np.bitwise_and(packed, (1 << bits) - 1, out=packed)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from dbmine.columns.counting.bins import Histogram, histograms, quantile_edges
+from dbmine.columns.counting.bins import ValueCounts, histograms, quantile_edges
 from dbmine.columns.counting.codes import Bins, Categories
 from dbmine.columns.counting.values import value_counts
 from dbmine.columns.features import Feature
@@ -64,6 +64,6 @@ def commonest(training: Training, features: Sequence[Feature], most: int) -> lis
     ]
 
 
-def _binned(training: Training, histogram: Histogram, bins: int) -> States:
+def _binned(training: Training, histogram: ValueCounts, bins: int) -> States:
     edges, missing = quantile_edges(histogram, bins), histogram.feature.present < training.count
     return States(histogram.coding(edges), missing, cuts=histogram.cuts(edges), means=histogram.means(edges))

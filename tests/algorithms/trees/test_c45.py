@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from dbmine.algorithms.trees.growing import in_memory, inputs, refinement
 from tests.algorithms.trees.oracle import random_table, shape
 from tests.conftest import records
 
@@ -57,20 +56,11 @@ def test_after_raising_each_leaf_holds_the_rows_that_reach_it(db, seed):
     assert found[leaves] == pytest.approx(np.array([model.fitted.nodes[at].classes for at in leaves]))
 
 
-@pytest.mark.parametrize(("seed", "memory_rows"), [(0, 0), (1, 0), (2, 150), (3, 150), (4, 60), (5, 60)])
-def test_counting_in_the_engine_gives_the_tree_that_memory_gives(db, monkeypatch, seed, memory_rows):
-    table = random_table(seed, 700, 2 + seed % 2, weighted=seed > 3)
-    given = {"target": "y", "weight": "w" if seed > 3 else None, "max_depth": 5}
-    expected = db.c45(table, **given)
-    monkeypatch.setattr(inputs, "MEMORY_CELLS", memory_rows * 6)
-    monkeypatch.setattr(inputs, "_SEARCH_BINS", 40)
-    monkeypatch.setattr(in_memory, "_FRAGMENTS", 1)
-    if seed % 2:
-        monkeypatch.setattr(refinement, "FEW_ROWS", 0)
-    found = db.c45(table, **given)
-    assert shape(found) == shape(expected)
-    for ours, theirs in zip(*(records(m.details("candidates")) for m in (found, expected)), strict=True):
-        assert ours == pytest.approx(theirs) or not ours["chosen"]
+def test_fractions_of_rows_give_the_same_tree_in_small_batches(db, monkeypatch):
+    table = random_table(4, 700, 2)
+    expected = shape(db.c45(table, target="y"))
+    monkeypatch.setattr("dbmine.backends.memory.partition._RECORDS", 1)
+    assert shape(db.c45(table, target="y")) == expected
 
 
 def test_a_weight_counts_as_that_many_rows(db):

@@ -9,17 +9,14 @@ import pyarrow as pa
 import pytest
 
 from dbmine import Error
-from dbmine.algorithms.trees.growing import inputs
 from dbmine.models.plans.spelling import Spelling
 from tests.algorithms.trees.oracle import FULL, random_table, shape
 from tests.conftest import records
 
 
-@pytest.fixture(params=["in memory", "in the engine"])
-def fit(db, request, monkeypatch):
-    if request.param == "in the engine":
-        monkeypatch.setattr(inputs, "MEMORY_CELLS", 0)
-    return lambda source, **more: db.cart(source, **{"target": "y", **FULL, **more})
+@pytest.fixture
+def fit(either):
+    return lambda source, **more: either.cart(source, **{"target": "y", **FULL, **more})
 
 
 def predictions(model, source):

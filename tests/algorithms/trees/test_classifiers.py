@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 
 import dbmine
-from dbmine.algorithms.trees.growing import inputs
 from dbmine.algorithms.trees.methods.one_r import interval_edges
-from tests.algorithms.trees.oracle import random_table, shape
 
 SMALL = {
     "id3": {},
@@ -109,14 +107,6 @@ def test_only_chaid_predicts_an_amount(fit):
     else:
         with pytest.raises(dbmine.Error, match="taken as a number"):
             fit(rows)
-
-
-@pytest.mark.parametrize(("trainer", "classes"), [("id3", 3), ("chaid", 3), ("chaid", 0)])
-def test_counting_in_the_engine_gives_the_tree_that_memory_gives(db, monkeypatch, trainer, classes):
-    table = random_table(2, 900, classes)
-    expected = getattr(db, trainer)(table, target="y")
-    monkeypatch.setattr(inputs, "MEMORY_CELLS", 1)
-    assert shape(getattr(db, trainer)(table, target="y")) == shape(expected)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -3,11 +3,9 @@
 import numpy as np
 import pytest
 
-from dbmine.algorithms.trees.growing import inputs
 from dbmine.call import Call
 from dbmine.columns.counting.codes import Bins, bin_mappers, doubles, encode, sort_keys
 from dbmine.columns.counting.counts import Measure, count
-from dbmine.columns.counting.words import WORD_BITS, Packing
 from dbmine.columns.training import prepare
 from dbmine.engines import fragments
 from dbmine.engines.duck import DuckDBEngine
@@ -41,26 +39,9 @@ def test_counts_are_those_of_a_plain_group_by(db):
     counts = count(training.engine, rows, {at: c.size for at, c in coded.items()}, Measure(3, name("y")))
     classes = ", ".join(f"count_if(y = {label})" for label in range(3))
     queries = [f"SELECT {classes} FROM t GROUP BY {x} ORDER BY {x} NULLS FIRST" for x in ("small", "kind")]
-    assert list(map(tuple, counts.tally.sums.T)) == [
+    assert list(map(tuple, counts.stats.sums.T)) == [
         row for query in queries for row in db.sql(query).fetchall()
     ]
-
-
-@pytest.mark.parametrize("bits", [0, 20, WORD_BITS])
-def test_packed_codes_come_back_in_sql_and_in_numpy(db, bits):
-    chance, engine = np.random.default_rng(bits), DuckDBEngine(db.connection)
-    sizes = dict(enumerate([1, 2, 257, 256, 1_000_002, 512, 4097, 3, 512, 512, 512, 512, 256]))
-    codes = {f"c{at}": np.append(chance.integers(0, size, 50), [0, size - 1]) for at, size in sizes.items()}
-    packing = Packing.of(sizes, bits)
-    words = packing.packed({at: name(f"c{at}") for at in sizes})
-    table = engine.materialise(fragments.sql("SELECT {x} FROM {t}", x=words, t=engine.upload(codes)))
-    cells = [packing.unpacked.get(name(code), name(code)) for code in codes]
-    in_sql, stored = (
-        engine.arrays(fragments.sql("SELECT {x} FROM {t}", x=x, t=table)) for x in (cells, packing.words())
-    )
-    assert (len(stored) < len(sizes)) == bool(bits)
-    for lane, (code, values) in zip(map(packing.lanes.get, sizes), codes.items(), strict=True):
-        assert in_sql[code].tolist() == lane.read(stored).tolist() == values.tolist()
 
 
 def test_sort_keys_keep_the_order_of_doubles():
@@ -70,16 +51,15 @@ def test_sort_keys_keep_the_order_of_doubles():
 
 
 @pytest.mark.parametrize("missing", ["learn", "surrogate"])
-def test_the_portable_steps_give_the_same_tree(db, monkeypatch, missing):
+def test_the_portable_steps_give_the_same_tree(db, by_sql, monkeypatch, missing):
     table = random_table(1, 800, 3)
     given = {"target": "y", "max_depth": 4, "missing": missing, **FULL, "prune": "holdout"}
     expected = shape(db.cart(table, **given))
-    monkeypatch.setattr(inputs, "MEMORY_CELLS", 1)
     monkeypatch.setattr(
         DuckDBEngine, "step", lambda _, path, /, **holes: fragments.step(path, "portable", **holes)
     )
     monkeypatch.setattr(DuckDBEngine, "in_process", False)
-    assert shape(db.cart(table, **given)) == expected
+    assert shape(by_sql.cart(table, **given)) == expected
 
 
 def test_a_counted_column_may_also_be_the_group(db, monkeypatch):
@@ -89,6 +69,6 @@ def test_a_counted_column_may_also_be_the_group(db, monkeypatch):
     )
     rows = fragments.sql("(SELECT i % 3 AS c0, i % 2 AS c1 FROM range(12) AS r(i))")
     counts = count(DuckDBEngine(db.connection), rows, {0: 3, 1: 2}, Measure(), name("c0"), 3)
-    found = list(zip(counts.segment.tolist(), counts.value.tolist(), counts.tally.rows.tolist(), strict=True))
+    found = list(zip(counts.segment.tolist(), counts.value.tolist(), counts.stats.rows.tolist(), strict=True))
     own = [(group, group, 4) for group in range(3)]
     assert found == own + [(3 + group, code, 2) for group in range(3) for code in range(2)]

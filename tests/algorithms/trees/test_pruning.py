@@ -5,7 +5,6 @@ import pyarrow as pa
 import pytest
 
 from dbmine import Error
-from dbmine.algorithms.trees.growing import inputs
 from tests.algorithms.trees.oracle import FULL, impurity, random_table, rows_by_node, shape
 from tests.conftest import records
 
@@ -74,9 +73,9 @@ def test_the_one_se_rule_takes_the_smallest_subtree_near_the_best(db):
     assert db.cart(table, target="y").info["leaves"] == best["leaves"]
 
 
-@pytest.mark.parametrize(("in_memory", "max_bins"), [(1000, None), (550, None), (10, None), (10, 64)])
-def test_a_second_source_judges_as_its_predictions_do(db, monkeypatch, in_memory, max_bins):
-    monkeypatch.setattr(inputs, "_MEMORY_ROWS", in_memory)
+@pytest.mark.parametrize("max_bins", [None, 64])
+def test_a_second_source_judges_as_its_predictions_do(either, max_bins):
+    db = either
     table, second = random_table(1, 500, 3, levels=4), random_table(2, 600, 3, levels=7)
     model = db.cart(table, validation=second, prune_on="error", max_bins=max_bins, **GROWN)
     root = db.cart(table, target="y", max_depth=0)
@@ -86,9 +85,8 @@ def test_a_second_source_judges_as_its_predictions_do(db, monkeypatch, in_memory
     assert 1 < model.info["leaves"] < 16
 
 
-@pytest.mark.parametrize("in_memory", [1000, 10])
-def test_a_second_source_may_hold_far_larger_whole_numbers(db, monkeypatch, in_memory):
-    monkeypatch.setattr(inputs, "_MEMORY_ROWS", in_memory)
+def test_a_second_source_may_hold_far_larger_whole_numbers(either):
+    db = either
     table = "SELECT i AS x, i >= 50 AS y FROM range(100) t(i)"
     second = "SELECT i * 5000000000 AS x, i > 0 AS y FROM range(-20, 20) t(i)"
     model = db.cart(table, validation=second, features=["x"], prune_on="error", **GROWN)

@@ -115,7 +115,7 @@ def _counted(pair: Pair, columns: list[Column]) -> Iterator[Histograms]:
         counts = count(engine, codes, {at: c.size for at, c in some.items()}, Measure(), name("period"), 2)
         for at, coding in some.items():
             cells, table = counts.segment // 2 == at, np.zeros((2, coding.size))
-            table[counts.segment[cells] % 2, counts.value[cells]] = counts.tally.rows[cells]
+            table[counts.segment[cells] % 2, counts.value[cells]] = counts.stats.rows[cells]
             yield Histograms(table)
 
 

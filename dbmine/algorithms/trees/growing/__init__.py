@@ -1,1 +1,1 @@
-"""The level-wise grower, and the rows that it counts: in the engine, or held once they are few."""
+"""The level-wise grower, and the arrays in which it keeps the trees."""

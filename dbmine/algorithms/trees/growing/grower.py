@@ -2,173 +2,142 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
-from typing import Protocol, TypeAlias, TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from dbmine.algorithms.trees.growing.growth import Bud, Division, Summary
-from dbmine.algorithms.trees.growing.inputs import Input
-from dbmine.algorithms.trees.growing.routes import Fractions, Routes
-from dbmine.algorithms.trees.growing.screening import SortedRows
+from dbmine.algorithms.trees.growing.forest import Forest, NodeStats
+from dbmine.algorithms.trees.growing.level import Families, Frontier, Level
+from dbmine.backends.partition import EncodedRows, Folds, RowPartition
+from dbmine.backends.splits import SplitTable
 from dbmine.columns.counting.codes import Ints
-from dbmine.columns.counting.counts import Counts, Numbers, Tally
-
-Found = TypeVar("Found")
-
-Focus: TypeAlias = Callable[[Counts], Numbers]
-"""For each cell, by how much a cut in or beside it could beat the best that is sure.
-
-Bins where that is not negative are replaced by their exact values.
-"""
-
-Screen: TypeAlias = Callable[[SortedRows], Ints]
-"""The rows after which a cut could be the best of its segment. A level may merge the values between them."""
+from dbmine.columns.counting.counts import Flags, Numbers
+from dbmine.columns.counting.segments import Segments
 
 
-class Level(ABC):
-    """The training rows, each in its node's slot. They are held by the engine, or in memory if few."""
+class Choice(NamedTuple):
+    """What a rule makes of a level."""
 
-    inputs: Sequence[Input]
-    classes: int
-    slots: int
-
-    @abstractmethod
-    def totals(self, centres: Numbers | None) -> Tally:
-        """Each slot's classes; or powers 1, 2 and 4 of its amounts less its centre."""
-
-    @abstractmethod
-    def search(
-        self, live: Ints, focus: Focus, find: Callable[[Counts], Found], screen: Screen | None = None
-    ) -> list[Found]:
-        """Count the `live` slots, and give `find` the counts, some whole columns at a time.
-
-        A cell's value is a key. Amounts are from any centre, with their squares if cells may be bins.
-        """
-
-    @abstractmethod
-    def advance(self, routes: Routes) -> None:
-        """Move the rows to the next level."""
-
-    @abstractmethod
-    def by_side(self, sides: Routes) -> AbstractContextManager[Level]:
-        """The same rows in the same slots, with the side that they take as their class."""
-
-    @abstractmethod
-    def share_out(self, fractions: Fractions) -> None:
-        """Give each branch a fraction of its pool's rows. Call `hand_over` before any use but `totals`."""
-
-    @abstractmethod
-    def fork(self) -> AbstractContextManager[Level]:
-        """The same rows in the same slots, to be moved while these stay."""
-
-    @abstractmethod
-    def outcomes(self, routes: Routes) -> Counts:
-        """The classes of each slot that splits, by the outcome of its first question. A segment is a slot."""
-
-    def repeats(self, live: Ints) -> Ints | None:
-        """By column and slot, how many values are copies of another; -1 or None if no cell is a bin."""
-        return None
-
-    def descend(self, divisions: Mapping[int, Division]) -> Routes:
-        """Move the rows to the children of the slots that split."""
-        self.advance(routes := Routes.down(self.inputs, self.slots, divisions))
-        if fractions := routes.fractions():
-            self.share_out(fractions)
-        return routes
-
-    def hand_over(self, live: Ints, rows: Ints) -> Iterator[tuple[Ints, Level]]:
-        """Those of the `live` slots, of these sizes, that are better finished in memory, in bounded parts."""
-        return iter(())
-
-    def summaries(self, centres: Numbers | None = None) -> list[Summary]:
-        if self.classes:
-            tally = self.totals(None)
-            return list(map(Summary, tally.rows.tolist(), tally.weight.tolist(), tally.sums.T.tolist()))
-        if centres is None:
-            centres = _means(self.totals(np.zeros(self.slots)))
-        tally = self.totals(centres)
-        shift = _means(tally)
-        squares = tally.sums[1] - shift * tally.sums[0]
-        squares[squares <= 1e-12 * tally.sums[1]] = 0  # all that is left of a constant is rounding
-        figures = (tally.rows, tally.weight, centres + shift, squares, tally.sums[2])
-        return [
-            Summary(n, w, (), *moments) for n, w, *moments in zip(*(f.tolist() for f in figures), strict=True)
-        ]
+    splits: SplitTable
+    candidates: Numbers
+    """Shape (1 + n_statistics, n_features, n_nodes): the score of each feature's best split, and any more."""
+    weak: Flags | None = None
+    """For each node that splits, whether the rule thought little of it."""
 
 
 class SplitRule(Protocol):
     """What makes one kind of tree differ from another while it grows."""
 
-    def may_split(self, bud: Bud) -> bool: ...
+    def may_split(self, nodes: Frontier) -> Flags: ...
 
-    def divide(self, level: Level, buds: Mapping[int, Bud]) -> dict[int, Division]:
-        """The split of each slot that has one."""
-
-
-def grow(level: Level, rule: SplitRule, on_level: Callable[[], object]) -> list[Bud]:
-    """A tree from each slot."""
-    roots = [Bud(summary, summary) for summary in level.summaries()]
-    _extend(level, roots, rule, on_level)
-    return roots
+    def choose(self, level: Level) -> Choice: ...
 
 
-def hold_out(level: Level, roots: Sequence[Bud]) -> None:
-    """Send each slot's rows down its tree, and note at every node those that reach it."""
-    buds = list(roots)
-    while True:
-        summaries = level.summaries(np.array([bud.summary.mean for bud in buds]))
-        for bud, summary in zip(buds, summaries, strict=True):
-            bud.held_out = summary
-        divisions = {slot: bud.division for slot, bud in enumerate(buds) if bud.division}
-        if not divisions:
-            return
-        routes = level.descend(divisions)
-        placed = {
-            to: child
-            for slot, tos in routes.targets.items()
-            for to, child in zip(tos, buds[slot].children, strict=True)
-        }
-        buds = [placed[slot] for slot in range(len(placed))]
+def grow(
+    data: EncodedRows, parts: Sequence[Folds], rule: SplitRule, on_level: Callable[[], object]
+) -> Forest:
+    """A tree from each set of rows."""
+    grower = _Grower(rule, on_level, len(parts))
+    for ids in _together(data, len(parts)):
+        with data.engine.scope():
+            grower.start(data.roots([parts[at] for at in ids]), ids)
+    return grower.forest()
 
 
-def _extend(level: Level, buds: Sequence[Bud], rule: SplitRule, on_level: Callable[[], object]) -> None:
-    frontier = dict(enumerate(buds))
-    while frontier := {slot: frontier[slot] for slot in sorted(frontier) if rule.may_split(frontier[slot])}:
-        sizes = np.array([bud.summary.rows for bud in frontier.values()])
-        for slots, part in level.hand_over(np.array(list(frontier)), sizes):
-            _extend(part, [frontier.pop(slot) for slot in slots.tolist()], rule, on_level)
-        divisions = rule.divide(level, frontier) if frontier and level.inputs else {}
-        if not divisions:
-            return
-        routes = level.descend(divisions)
-        frontier = _sprout(frontier, routes, level.summaries())
-        on_level()
+def held_out(data: EncodedRows, parts: Sequence[Folds], roots: Ints, forest: Forest) -> NodeStats:
+    """Send each set of rows down the tree from its root, and count those that reach each node."""
+    found, inner = NodeStats(*map(np.zeros_like, vars(forest.stats).values())), forest.inner
+    by_parent = np.argsort(forest.parent, kind="stable")
+    siblings = Segments.of_lengths(np.bincount(forest.parent + 1, minlength=len(forest) + 1))
+
+    def count(rows: RowPartition, ids: Ints) -> None:
+        while True:
+            stats = NodeStats.count(rows, forest.stats.mean[ids])
+            for every, own in zip(vars(found).values(), vars(stats).values(), strict=True):
+                every[ids] = own
+            if not len(onward := np.flatnonzero(inner[ids] & (stats.rows > 0))):
+                return
+            rows, ids = descend(ids, *rows.select(onward, stats.rows[onward], partial(finish, ids)))
+
+    def descend(ids: Ints, nodes: Ints, rows: RowPartition) -> tuple[RowPartition, Ints]:
+        return rows.split(forest.splits.of_nodes(ids[nodes])), by_parent[siblings.entries(ids[nodes] + 1)]
+
+    def finish(ids: Ints, nodes: Ints, rows: RowPartition) -> None:
+        count(*descend(ids, nodes, rows))
+
+    for some in _together(data, len(parts)):
+        with data.engine.scope():
+            count(data.roots([parts[at] for at in some]), roots[some])
+    return found
 
 
-def _sprout(parents: Mapping[int, Bud], routes: Routes, summaries: Sequence[Summary]) -> dict[int, Bud]:
-    children: dict[int, Bud] = {}
-    for slot, targets in routes.targets.items():
-        parent = parents[slot]
-        parent.division = routes.divisions[slot]
-        parent.children = [
-            Bud(summaries[target], parent.root, parent, parent.depth + 1) for target in targets
-        ]
-        children.update(zip(targets, parent.children, strict=True))
-    return children
+def _together(data: EncodedRows, n_trees: int) -> list[Ints]:
+    return np.split(np.arange(n_trees), range(data.together, n_trees, data.together))
 
 
-def _means(tally: Tally) -> Numbers:
-    return tally.sums[0] / np.where(tally.rows > 0, tally.weight, 1)  # type: ignore[no-any-return]
+@dataclass
+class _Grower:
+    rule: SplitRule
+    on_level: Callable[[], object]
+    n_nodes: int
+    roots: list[NodeStats] = field(default_factory=list)
+    children: list[tuple[Ints, Frontier]] = field(default_factory=list)
+    """With the parent of each."""
+    splits: list[SplitTable] = field(default_factory=list)
+    candidates: list[Numbers] = field(default_factory=list)
 
+    def start(self, rows: RowPartition, ids: Ints) -> None:
+        self.roots.append(stats := NodeStats.count(rows))
+        nodes = Frontier(0, ids, ids, stats, np.zeros_like(ids), NodeStats.concatenate(self.roots))
+        if rows.encoding.inputs:
+            self._extend(self._selected(rows, nodes, None))
 
-def runs(rows: Ints, most: int) -> list[slice]:
-    """Runs of nodes with at most `most` rows each."""
-    ends, parts, start = np.cumsum(rows), [], 0
-    while start < len(rows):
-        stop = int(np.searchsorted(ends, ends[start] - rows[start] + most, side="right"))
-        parts.append(slice(start, stop))
-        start = stop
-    return parts
+    def forest(self) -> Forest:
+        roots = np.arange(sum(len(stats.rows) for stats in self.roots))
+        parents, levels = [parent for parent, _ in self.children], [nodes for _, nodes in self.children]
+        scored = np.zeros(self.n_nodes, np.int64)
+        order = np.concatenate([roots[:0], *(splits.node[splits.own] for splits in self.splits)])
+        scored[order] = np.arange(len(order))
+        return Forest(
+            np.concatenate([np.full(len(roots), -1), *parents]),
+            np.concatenate([roots, *(nodes.root for nodes in levels)]),
+            np.concatenate([roots * 0, *(np.full(len(nodes), nodes.depth) for nodes in levels)]),
+            NodeStats.concatenate([*self.roots, *(nodes.stats for nodes in levels)]),
+            SplitTable.concatenate(self.splits),
+            scored,
+            np.concatenate(self.candidates or [np.zeros((0, 0, 0))]),
+        )
+
+    def _selected(self, rows: RowPartition, nodes: Frontier, above: Families | None) -> Level | None:
+        """The nodes that may split. Where they need several batches, all but the last are grown at once."""
+
+        def level(some: Ints, part: RowPartition) -> Level:
+            return Level(part, nodes.take(some), above and (above, some))
+
+        if not len(onward := np.flatnonzero(self.rule.may_split(nodes))):
+            return None
+        return level(
+            *rows.select(onward, nodes.stats.rows[onward], lambda *batch: self._extend(level(*batch)))
+        )
+
+    def _extend(self, level: Level | None) -> None:
+        while level and len((choice := self.rule.choose(level)).splits):
+            splits, parents = choice.splits, level.nodes
+            split, rows = splits.node[splits.own], level.rows.split(splits)
+            weak = (parents.weak_splits[split] + 1) * (False if choice.weak is None else choice.weak)
+            parent, root, weak = map(splits.children.spread, (parents.ids[split], parents.root[split], weak))
+            ids, stats = self.n_nodes + np.arange(rows.n_nodes), NodeStats.count(rows)
+            children = Frontier(parents.depth + 1, ids, root, stats, weak, parents.roots)
+
+            self.n_nodes += len(children)
+            self.children.append((parent, children))
+            self.splits.append(replace(splits, node=parents.ids[splits.node]))
+            self.candidates.append(choice.candidates.transpose(2, 0, 1)[split])
+            self.on_level()
+            counted = None if splits.share.any() else level.binned
+            level = self._selected(
+                rows, children, counted and Families(counted, parents.stats, splits, rows, stats)
+            )

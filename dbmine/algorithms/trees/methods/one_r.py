@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from dbmine.algorithms.trees import fitting
-from dbmine.algorithms.trees.growing.growth import Bud, Division, Summary
-from dbmine.algorithms.trees.growing.inputs import Input, binned_inputs
-from dbmine.algorithms.trees.models.nodes import finished
+from dbmine.algorithms.trees.growing.finishing import finished
+from dbmine.algorithms.trees.growing.forest import Forest, NodeStats
 from dbmine.algorithms.trees.models.tree import TreeModel
 from dbmine.algorithms.trees.splits import multiway
+from dbmine.backends.splits import SplitTable
 from dbmine.call import Call
-from dbmine.columns.counting.bins import Histogram, note_rough_cuts
-from dbmine.columns.counting.codes import Ints, encode
-from dbmine.columns.counting.counts import Counts, Measure, Numbers, changes, count
+from dbmine.columns.counting.bins import ValueCounts, note_rough_cuts
+from dbmine.columns.counting.codes import Ints
+from dbmine.columns.counting.counts import Histogram, Numbers, changes
+from dbmine.columns.counting.inputs import Input, interval_inputs
 from dbmine.columns.training import Training
-from dbmine.engines.fragments import name
 from dbmine.engines.tables import Table
 from dbmine.models.fitted import About
 
@@ -43,10 +43,9 @@ class OneR(TreeModel):
 def train(call: Call, source: Table, options: Mapping[str, Any], min_bucket: int) -> OneR:
     training = fitting.weights_as_rows(call, fitting.prepare_classes(call, source, options))
     totals = fitting.class_totals(training)
-    summary = Summary(training.count, float(totals.sum()), totals.tolist())
-    root, right = Bud(summary, summary), {}
+    root, right = NodeStats.of_classes(np.array([training.count]), totals[None].astype(np.float64)), {}
 
-    def edges(histogram: Histogram) -> Ints:
+    def edges(histogram: ValueCounts) -> Ints:
         found = interval_edges(histogram.weights, min_bucket)
         missing = totals - histogram.weights.sum(axis=1)
         intervals = (
@@ -55,18 +54,24 @@ def train(call: Call, source: Table, options: Mapping[str, Any], min_bucket: int
         right[histogram.feature] = intervals.max(axis=0).sum() + missing.max()
         return found
 
-    inputs = binned_inputs(training, len(totals), edges)
+    inputs = interval_inputs(training, len(totals), edges)
     if right:
         note_rough_cuts(call, training, len(totals))
     if categorical := [input for input in inputs if input.categorical]:
-        counts = _counted(training, categorical, len(totals))
-        sums = np.add.reduceat(counts.tally.sums.max(axis=0), counts.starts)
+        cells = _counted(call, training, categorical)
+        sums = cells.segments.total(cells.stats.sums.max(axis=0))
         right.update(zip((input.feature for input in categorical), sums, strict=True))
-    if inputs and summary.varied:
-        errors = np.array([summary.weight - right[input.feature] for input in inputs])
-        _split(root, training, inputs[multiway.first_best(-errors, 1e-10 * summary.weight)], errors)
-    fitting.note_single_leaf(call, root, None, "no column does better than the commonest class")
-    return OneR(About.of(call, training), *finished(root, inputs))
+    errors = np.array([totals.sum() - right[input.feature] for input in inputs])
+    splits, stats = SplitTable.concatenate([]), root
+    if inputs and root.varied[0]:
+        splits, stats = _split(
+            call, training, root, inputs[multiway.first_best(-errors, 1e-10 * totals.sum())], errors
+        )
+    depth = np.arange(len(stats.rows)).clip(max=1)
+    candidates = np.array([[errors / totals.sum(), errors, errors / totals.sum()]])
+    tree = Forest(depth - 1, depth * 0, depth, stats, splits, depth * 0, candidates)
+    fitting.note_single_leaf(call, tree, None, "no column does better than the commonest class")
+    return OneR(About.of(call, training), *finished(tree, inputs))
 
 
 def interval_edges(weights: Numbers, min_bucket: int) -> Ints:
@@ -96,25 +101,24 @@ def _favoured(weights: Numbers) -> Ints:
     return multiway.first_best(weights, 1e-6)
 
 
-def _counted(training: Training, inputs: Sequence[Input], classes: int) -> Counts:
-    engine, weight = training.engine, name("w") if training.weighted else None
-    coded = {input.position: input.coding for input in inputs if input.coding}
-    with engine.scope():
-        rows = engine.materialise(encode(engine, training.rows, coded, [name("y"), *filter(None, [weight])]))
-        sizes = {input.position: input.size for input in inputs}
-        return count(engine, rows, sizes, Measure(classes, name("y"), weight=weight))
+def _counted(call: Call, training: Training, inputs: Sequence[Input]) -> Histogram:
+    """Of only some inputs, which are numbered afresh."""
+    some = [replace(input, position=at) for at, input in enumerate(inputs)]
+    with training.engine.scope():
+        rows = fitting.encoded(call, training, some).roots([None])
+        return rows.histogram(some, np.zeros(1, np.int64), np.zeros(1))
 
 
-def _split(root: Bud, training: Training, input: Input, errors: Numbers) -> None:
-    """Give the root a child for each value of the column, if it has several."""
-    whole = root.summary
-    counts = _counted(training, [input], len(whole.classes))
-    if (size := len(counts.value)) < 2:
-        return
-    question, width, default = multiway.branching(input, counts, slice(0, size))
-    gain = whole.weight - max(whole.classes) - errors.item(input.position)
-    figures = np.array([errors, errors / whole.weight])
-    root.division = Division([question], gain, whole.weight, default, errors, width, figures=figures)
-    tally = counts.tally.take(np.roll(np.arange(size), -question.met_missing))
-    summaries = map(Summary, tally.rows.tolist(), tally.weight.tolist(), tally.sums.T.tolist())
-    root.children = [Bud(summary, whole, root, 1) for summary in summaries]
+def _split(
+    call: Call, training: Training, root: NodeStats, input: Input, errors: Numbers
+) -> tuple[SplitTable, NodeStats]:
+    """A child for each value of the feature, if it has several, and the statistics of all the nodes."""
+    if len((cells := _counted(call, training, [input])).value) < 2:
+        return SplitTable.concatenate([]), root
+    splits, gain = (
+        multiway.multiway_splits([input], cells),
+        (root.errors - errors[input.position]) / root.weight,
+    )
+    leaves = cells.stats.take(np.roll(np.arange(len(cells.value)), -int(cells.missing[0])))
+    stats = NodeStats.concatenate([root, NodeStats.of_classes(leaves.rows, leaves.sums.T)])
+    return replace(splits, feature=np.array([input.position]), gain=gain), stats

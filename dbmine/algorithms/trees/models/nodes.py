@@ -2,22 +2,15 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import starmap
 
 import numpy as np
 
-from dbmine.algorithms.trees.growing.growth import Bud, Question
-from dbmine.algorithms.trees.growing.inputs import Input
 from dbmine.columns.counting.counts import Numbers
 from dbmine.columns.targets import Target
 from dbmine.columns.types import Value
-from dbmine.models.trees.tree import Split, Splits, Tree
-
-SCORED_SPLITS = 1_000
-"""The splits, from the top down, for which every column's score is kept."""
+from dbmine.models.trees.tree import Split, Tree
 
 
 @dataclass(frozen=True)
@@ -86,51 +79,3 @@ def records(tree: Tree, diagnostics: Diagnostics, target: Target) -> list[Node]:
     for node, children, splits, gain in zip(nodes, tree.children, tree.splits_at, tree.gain, strict=True):
         node.children, node.splits, node.gain = children, splits, gain
     return nodes
-
-
-def finished(
-    root: Bud, inputs: Sequence[Input], prices: Mapping[Bud, float] | None = None
-) -> tuple[Tree, Diagnostics]:
-    position = {bud: at for at, bud in enumerate(root.walk())}
-    parent = {child: at for bud, at in position.items() for child in bud.children}
-    summaries = [bud.summary for bud in position]
-    inner = [(bud, bud.division) for bud in position if bud.division]
-    tree = Tree(
-        tuple(parent.get(bud, -1) for bud in position),
-        tuple(float(summary.weight) for summary in summaries),
-        tuple(float(value) for summary in summaries for value in summary.classes or [summary.mean]),
-        Splits.of((position[bud], _split(q, inputs[q.column])) for bud, d in inner for q in d.questions),
-        tuple(bud.division.gain / bud.division.weight if bud.division else 0.0 for bud in position),
-        tuple(summary.rows for summary in summaries),
-        tuple(bud.division.default if bud.division else 0 for bud in position),
-    )
-    top = sorted(inner, key=lambda pair: pair[0].depth)[:SCORED_SPLITS]
-    top.sort(key=lambda pair: position[pair[0]])
-    return tree, Diagnostics(
-        () if root.summary.classes else tuple(summary.squares / summary.weight for summary in summaries),
-        tuple(prices[bud] if bud.division else 0.0 for bud in position) if prices else (),
-        tuple(position[bud] for bud, _ in top),
-        tuple(
-            (_finite(d.scores / d.weight), *map(_finite, () if d.figures is None else d.figures))
-            for _, d in top
-        ),
-    )
-
-
-def _finite(scores: Numbers) -> tuple[float | None, ...]:
-    return tuple(score if math.isfinite(score) else None for score in scores.tolist())
-
-
-def _split(question: Question, input: Input) -> Split:
-    listed = question.categories
-    return Split(
-        question.column,
-        question.branches,
-        tuple(starmap(input.threshold, question.thresholds)),
-        None if listed is None else tuple(map(input.category, listed.tolist())),
-        question.missing,
-        question.other,
-        question.met_missing,
-        question.agreement,
-        question.adjusted_agreement,
-    )

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dbmine.algorithms.trees.methods.c45.rule import FIGURES
-from dbmine.algorithms.trees.splits.multiway import Bushy
+from dbmine.algorithms.trees.models.bushy import Bushy
 
 if TYPE_CHECKING:
     from dbmine.models.plans.nodes import Node as Expression

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
 
-from dbmine.algorithms.trees.growing.growth import Bud
+from dbmine.algorithms.trees.methods.c45.nodes import LinkedNode
 from dbmine.algorithms.trees.methods.c45.rule import SMALL
 
 MARGIN = 0.1 + SMALL
@@ -33,29 +33,29 @@ class Pessimist:
         spread = self._z * math.sqrt(wrong * (1 - wrong / weight) + square / 4)
         return (wrong + square / 2 + spread) / (1 + square / weight)
 
-    def as_leaf(self, bud: Bud) -> float:
-        return self.errors(bud.summary.weight, _wrong(bud))
+    def as_leaf(self, node: LinkedNode) -> float:
+        return self.errors(node.weight, _wrong(node))
 
 
-def collapse(root: Bud) -> None:
+def collapse(root: LinkedNode) -> None:
     """Drop the subtrees that put no more training rows right than a leaf would."""
-    wrong: dict[Bud, float] = {}
-    for bud in reversed(root.walk()):
-        wrong[bud] = sum(map(wrong.pop, bud.children)) if bud.children else _wrong(bud)
-        if wrong[bud] >= _wrong(bud) - 1e-3:
-            bud.collapse()
+    wrong: dict[LinkedNode, float] = {}
+    for node in reversed(root.walk()):
+        wrong[node] = sum(map(wrong.pop, node.children)) if node.children else _wrong(node)
+        if wrong[node] >= _wrong(node) - 1e-3:
+            node.collapse()
 
 
-def replace_subtrees(root: Bud, pessimist: Pessimist) -> None:
+def replace_subtrees(root: LinkedNode, pessimist: Pessimist) -> None:
     """Pruning without raising, which needs no rows."""
-    expected: dict[Bud, float] = {}
-    for bud in reversed(root.walk()):
-        as_leaf = pessimist.as_leaf(bud)
-        expected[bud] = sum(map(expected.pop, bud.children)) if bud.children else as_leaf
-        if as_leaf <= expected[bud] + MARGIN:
-            bud.collapse()
-            expected[bud] = as_leaf
+    expected: dict[LinkedNode, float] = {}
+    for node in reversed(root.walk()):
+        as_leaf = pessimist.as_leaf(node)
+        expected[node] = sum(map(expected.pop, node.children)) if node.children else as_leaf
+        if as_leaf <= expected[node] + MARGIN:
+            node.collapse()
+            expected[node] = as_leaf
 
 
-def _wrong(bud: Bud) -> float:
-    return max(bud.summary.weight - max(bud.summary.classes), 0)
+def _wrong(node: LinkedNode) -> float:
+    return max(node.weight - max(node.classes), 0)

@@ -5,15 +5,22 @@ It goes from the bottom up, with all the nodes of a level together.
 
 from __future__ import annotations
 
-from collections.abc import Generator, Mapping
+from collections.abc import Generator
 from dataclasses import replace
 from typing import TypeAlias
 
-from dbmine.algorithms.trees.growing.grower import Level
-from dbmine.algorithms.trees.growing.growth import Bud
+from dbmine.algorithms.trees.methods.c45.nodes import LinkedNode
 from dbmine.algorithms.trees.methods.c45.pruning import MARGIN, Pessimist
-from dbmine.algorithms.trees.methods.c45.resending import descend, handed_over, has_subtree, refill, top_up
+from dbmine.algorithms.trees.methods.c45.resending import (
+    Nodes,
+    descend,
+    has_subtree,
+    refill,
+    selected,
+    top_up,
+)
 from dbmine.algorithms.trees.methods.c45.rule import SMALL
+from dbmine.backends.partition import RowPartition
 
 _Job: TypeAlias = Generator["_Job", None, None]
 """Yields the jobs that must finish before it goes on. A tree may be too deep for recursion."""
@@ -22,11 +29,10 @@ _Job: TypeAlias = Generator["_Job", None, None]
 class Raising:
     def __init__(self, pessimist: Pessimist) -> None:
         self._pessimist = pessimist
-        self._expected: dict[Bud, float] = {}
+        self._expected: dict[LinkedNode, float] = {}
 
-    def prune(self, level: Level, root: Bud) -> None:
-        level.totals(None)
-        jobs = [self._prune(level, {0: root})]
+    def prune(self, rows: RowPartition, nodes: Nodes) -> None:
+        jobs = [self._prune(rows, nodes)]
         try:
             while jobs:
                 if inner := next(jobs[-1], None):
@@ -37,64 +43,60 @@ class Raising:
             for job in reversed(jobs):
                 job.close()
 
-    def _prune(self, level: Level, buds: dict[int, Bud]) -> _Job:
-        """`level` has the rows of each of these nodes in its slot."""
-        while buds:  # a raised branch has more rows than before, so it is pruned again
-            if any(map(has_subtree, buds.values())):
-                for part, some in handed_over(level, buds, lambda bud: bud.summary.rows):
-                    yield self._prune(part, some)
-            yield self._prune_children(level, {slot: bud for slot, bud in buds.items() if has_subtree(bud)})
-            raised = _raised(level, buds)
-            buds = {slot: bud for slot, bud in buds.items() if self._settle(bud, raised.get(slot))}
+    def _prune(self, rows: RowPartition, nodes: Nodes) -> _Job:
+        while nodes:  # a raised branch has more rows than before, so it is pruned again
+            yield self._prune_children(rows, {at: node for at, node in nodes.items() if has_subtree(node)})
+            raised = _raised(rows, nodes)
+            nodes = {at: node for at, node in nodes.items() if self._settle(node, raised.get(at))}
 
-    def _prune_children(self, level: Level, parents: Mapping[int, Bud]) -> _Job:
-        children = [child for bud in parents.values() for child in bud.children if child.children]
+    def _prune_children(self, rows: RowPartition, parents: Nodes) -> _Job:
+        children = [child for node in parents.values() for child in node.children if child.children]
         if any(map(has_subtree, children)):
-            with level.fork() as rows:
-                placed = descend(rows, parents)
-                rows.totals(None)
-                yield self._prune(rows, placed)
+            with rows.fork() as own:
+                yield self._prune(*selected(*descend(own, parents), self.prune))
         else:  # with nothing to raise, no rows are needed
             for child in children:
                 self._settle(child, None)
 
-    def _settle(self, bud: Bud, raised: Bud | None) -> bool:
+    def _settle(self, node: LinkedNode, raised: LinkedNode | None) -> bool:
         """Choose among the subtree, a leaf and the raised branch. True if it was the last."""
         errors = self._pessimist.as_leaf
-        as_leaf = errors(bud)
+        as_leaf = errors(node)
         as_tree = sum(
-            self._expected.pop(child) if child.children else errors(child) for child in bud.children
+            self._expected.pop(child) if child.children else errors(child) for child in node.children
         )
         as_raised = sum(errors(below) for below in raised.walk() if not below.children) if raised else as_leaf
         if as_leaf <= min(as_tree, as_raised) + MARGIN:
-            bud.collapse()
+            node.collapse()
         elif raised and as_raised <= as_tree + MARGIN:
-            bud.division, bud.children = raised.division, raised.children
+            node.condition, node.children = raised.condition, raised.children
             return True
         else:
-            self._expected[bud] = as_tree
+            self._expected[node] = as_tree
         return False
 
 
-def _raised(level: Level, buds: Mapping[int, Bud]) -> dict[int, Bud]:
+def _raised(rows: RowPartition, nodes: Nodes) -> Nodes:
     """Each node as it would be with its largest branch in its place, unless that is a leaf."""
-    largest = {slot: at for slot, bud in buds.items() if bud.children[at := _largest_branch(bud)].children}
+    largest = {
+        at: branch for at, node in nodes.items() if node.children[branch := _largest_branch(node)].children
+    }
 
-    def moved_up(slot: int) -> Bud:
-        branch = buds[slot].children[largest[slot]]
-        return replace(buds[slot], division=branch.division, children=branch.children)
+    def moved_up(at: int) -> LinkedNode:
+        branch = nodes[at].children[largest[at]]
+        return replace(nodes[at], condition=branch.condition, children=branch.children)
 
-    raised = {slot: moved_up(slot) for slot in largest}
-    done = top_up(level, buds, largest, raised)
-    if rest := {slot: moved_up(slot) for slot in largest if slot not in done}:
+    raised = {at: moved_up(at) for at in largest}
+    done = top_up(rows, nodes, largest, raised)
+    if rest := {at: moved_up(at) for at in largest if at not in done}:
         raised |= rest
-        with level.fork() as rows:
-            refill(rows, rest)
+        with rows.fork() as own:
+            refill(own, rest)
     return raised
 
 
-def _largest_branch(bud: Bud) -> int:
+def _largest_branch(node: LinkedNode) -> int:
     """Of branches that tie, the last, as in Weka."""
-    weights = [child.summary.weight for child in bud.children]
+    weights = [child.weight for child in node.children]
     enough = max(weights) - SMALL
     return max(at for at, weight in enumerate(weights) if weight >= enough)

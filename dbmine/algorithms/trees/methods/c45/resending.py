@@ -4,160 +4,154 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from dbmine.algorithms.trees.growing.grower import Level
-from dbmine.algorithms.trees.growing.growth import Bud, Division, Summary
-from dbmine.algorithms.trees.growing.routes import Routes
-from dbmine.algorithms.trees.methods.c45.rule import fan_out
-from dbmine.columns.counting.counts import Counts
+from dbmine.algorithms.trees.methods.c45.nodes import LinkedNode, splits_of
+from dbmine.backends.partition import RowPartition
+from dbmine.backends.splits import UNDECIDED
+from dbmine.columns.counting.codes import Ints
+from dbmine.columns.counting.counts import Histogram
 
-Held = TypeVar("Held")
+Nodes: TypeAlias = dict[int, LinkedNode]
+"""By their rising numbers in a partition."""
 
 
 class _Visit(NamedTuple):
-    """Further rows at a node, on their way down the subtree of a slot where they started."""
+    """Further rows at a node, on their way down the subtree of the node where they started."""
 
-    bud: Bud
+    node: LinkedNode
     rows: int
     start: int
 
 
-def refill(level: Level, buds: dict[int, Bud]) -> None:
-    """Count each subtree afresh from all the rows of its slot."""
-    while buds:
-        for part, some in handed_over(level, buds, lambda bud: bud.summary.rows):
-            refill(part, some)
-        if not buds:
+Held = TypeVar("Held", LinkedNode, _Visit)
+
+
+def refill(rows: RowPartition, nodes: Nodes) -> None:
+    """Count each subtree afresh from all the rows of its node."""
+    while True:
+        for at, leaves, lacking in _branches(rows.outcomes(splits_of(nodes))):
+            _rebranch(nodes[at], leaves, lacking)
+        if not (parents := {at: node for at, node in nodes.items() if has_subtree(node)}):
             return
-        for slot, summaries, whole in _branches(_outcomes(level, buds)):
-            _rebranch(buds[slot], summaries, whole)
-        buds = descend(level, {slot: bud for slot, bud in buds.items() if has_subtree(bud)})
+        rows, nodes = selected(*descend(rows, parents), refill)
 
 
-def top_up(
-    level: Level, buds: Mapping[int, Bud], largest: Mapping[int, int], raised: Mapping[int, Bud]
-) -> set[int]:
-    """Add to each raised branch only the rows of its siblings, and give the slots for which that was enough.
+def top_up(rows: RowPartition, nodes: Nodes, largest: Mapping[int, int], raised: Nodes) -> set[int]:
+    """Add to each raised branch only the rows of its siblings, and give the nodes for which that was enough.
 
     It is not where they meet missing values, since they change the shares in which other rows were sent on.
     """
-    divisions = {slot: d for slot, d in _divisions(buds).items() if slot in raised and not d.shares}
-    if not (place := {slot: at for at, slot in enumerate(divisions)}):
+    if not (whole := {at: nodes[at] for at in raised if not _shares_rows(nodes[at])}):
         return set()
-    targets = {
-        slot: [len(place) if branch == largest[slot] else at for branch in range(divisions[slot].width)]
-        for slot, at in place.items()
-    }
+    splits, sound = splits_of(whole), set(whole)
+    is_largest = splits.branch == splits.routes.spread(np.array([largest[at] for at in whole]))
+    in_two = replace(
+        splits,
+        branch=is_largest.astype(np.int64),
+        n_branches=np.full(len(splits), 2),
+        default=splits.default * 0,
+    )
     visits = {
-        at: _Visit(
-            raised[slot], buds[slot].summary.rows - buds[slot].children[largest[slot]].summary.rows, slot
-        )
-        for slot, at in place.items()
+        2 * place: _Visit(raised[at], node.rows - node.children[largest[at]].rows, at)
+        for place, (at, node) in enumerate(whole.items())
     }
-    done = set(place)
-    with level.fork() as rows:
-        rows.advance(Routes(rows.inputs, rows.slots, divisions, targets, place))
-        _add(rows, visits, done)
-    return done
+    with rows.fork() as own:
+        _add(own.split(in_two), visits, sound)
+    return sound
 
 
-def descend(level: Level, buds: Mapping[int, Bud]) -> dict[int, Bud]:
-    """Move the rows down a level, and give the children that split, by slot."""
-    if not (divisions := _divisions(buds)):
-        return {}
-    for slot, division in divisions.items():
-        if division.shares:  # a leaf has no more use for its share of the rows
-            pairs = zip(division.shares, buds[slot].children, strict=True)
-            divisions[slot] = replace(division, shares=[share * bool(to.children) for share, to in pairs])
-    targets = level.descend(divisions).targets
-    placed = [pair for slot, bud in buds.items() for pair in zip(targets[slot], bud.children, strict=True)]
-    return dict(sorted((slot, child) for slot, child in placed if child.children))
+def descend(rows: RowPartition, parents: Nodes) -> tuple[RowPartition, Nodes]:
+    """The rows a level further down, and the children that split."""
+    splits, children = splits_of(parents), [child for node in parents.values() for child in node.children]
+    # A leaf has no more use for its share of the rows.
+    splits.share[splits.branch != UNDECIDED] *= [bool(child.children) for child in children]
+    return rows.split(splits), {at: child for at, child in enumerate(children) if child.children}
 
 
-def handed_over(
-    level: Level, slots: dict[int, Held], rows: Callable[[Held], int]
-) -> Iterator[tuple[Level, dict[int, Held]]]:
-    """Take from `slots` those that are better finished in memory."""
-    for taken, part in level.hand_over(np.array(list(slots)), np.array([*map(rows, slots.values())])):
-        yield part, dict(enumerate(map(slots.pop, taken.tolist())))
+def selected(
+    rows: RowPartition, nodes: dict[int, Held], finish: Callable[[RowPartition, dict[int, Held]], object]
+) -> tuple[RowPartition, dict[int, Held]]:
+    """`RowPartition.select`, for nodes that are in a mapping."""
+
+    def renumbered(some: Ints, part: RowPartition) -> tuple[RowPartition, dict[int, Held]]:
+        return part, dict(enumerate(nodes[at] for at in some.tolist()))
+
+    sizes = np.array([node.rows for node in nodes.values()])
+    return renumbered(*rows.select(np.array([*nodes]), sizes, lambda *batch: finish(*renumbered(*batch))))
 
 
-def has_subtree(bud: Bud) -> bool:
-    return any(child.children for child in bud.children)
+def has_subtree(node: LinkedNode) -> bool:
+    return any(child.children for child in node.children)
 
 
-def _add(level: Level, visits: dict[int, _Visit], sound: set[int]) -> None:
+def _shares_rows(node: LinkedNode) -> bool:
+    return bool(node.condition and node.condition.lacking)
+
+
+def _add(rows: RowPartition, visits: dict[int, _Visit], sound: set[int]) -> None:
     """Starts whose rows meet missing values are taken from `sound`."""
-    while visits:
-        sound -= {
-            visit.start for visit in visits.values() if visit.bud.division and visit.bud.division.shares
-        }
-        if visits := {slot: visit for slot, visit in visits.items() if visit.start in sound}:
-            for part, some in handed_over(level, visits, lambda visit: visit.rows):
-                _add(part, some, sound)
-        if visits:
-            visits = _add_to_children(level, visits, sound)
+    while True:
+        sound.difference_update(visit.start for visit in visits.values() if _shares_rows(visit.node))
+        if not (visits := {at: visit for at, visit in visits.items() if visit.start in sound}):
+            return
+        batch = selected(rows, visits, lambda *batch: _add(*_add_to_children(*batch, sound), sound))
+        rows, visits = _add_to_children(*batch, sound)
 
 
-def _add_to_children(level: Level, visits: Mapping[int, _Visit], sound: set[int]) -> dict[int, _Visit]:
-    counts = _outcomes(level, {slot: visit.bud for slot, visit in visits.items()})
-    lacking = counts.missing[counts.starts]
-    sound -= {visits[slot].start for slot in counts.group[lacking].tolist()}
-    onward: dict[Bud, _Visit] = {}
-    parents = {}
-    for slot, further, whole in _branches(counts.where(~lacking.repeat(counts.lengths))):
-        bud, _, start = visits[slot]
-        had = {outcome: child.summary for outcome, child in _children(bud).items()}
-        summaries = had | {key: had[key] + more if key in had else more for key, more in further.items()}
-        _rebranch(bud, dict(sorted(summaries.items())), whole)
-        for outcome, child in _children(bud).items():
+def _add_to_children(
+    rows: RowPartition, visits: Mapping[int, _Visit], sound: set[int]
+) -> tuple[RowPartition, dict[int, _Visit]]:
+    outcomes = rows.outcomes(splits_of({at: visit.node for at, visit in visits.items()}))
+    lacking = outcomes.missing[outcomes.segments.starts]
+    sound -= {visits[at].start for at in outcomes.group[lacking].tolist()}
+    onward, parents = {}, {}
+    for at, further, _ in _branches(outcomes.of_segments(~lacking)):
+        node, _, start = visits[at]
+        had = _children(node)
+        leaves = had | {key: had[key] + more if key in had else more for key, more in further.items()}
+        _rebranch(node, dict(sorted(leaves.items())), False)
+        for outcome, child in _children(node).items():
             if child.children and outcome in further:
-                onward[child], parents[slot] = _Visit(child, further[outcome].rows, start), bud
-    return {slot: onward[child] for slot, child in descend(level, parents).items() if child in onward}
+                onward[child], parents[at] = _Visit(child, further[outcome].rows, start), node
+    rows, children = descend(rows, parents) if parents else (rows, {})
+    return rows, {at: onward[child] for at, child in children.items() if child in onward}
 
 
-def _outcomes(level: Level, buds: Mapping[int, Bud]) -> Counts:
-    return level.outcomes(Routes.down(level.inputs, level.slots, _divisions(buds)))
-
-
-def _branches(counts: Counts) -> Iterator[tuple[int, dict[int, Summary], bool]]:
-    """Each slot's rows by outcome, with their share of the missing, and whether none was missing."""
-    cells, lacking = counts.where(~counts.missing), counts.missing[counts.starts]
-    tally = cells.tally
+def _branches(outcomes: Histogram) -> Iterator[tuple[int, Nodes, bool]]:
+    """Each node's rows by outcome, as leaves with their share of the missing, and whether any was missing."""
+    cells, lacking = outcomes.where(~outcomes.missing), outcomes.missing[outcomes.segments.starts]
+    segments, stats = cells.segments, cells.stats
     if lacking.any():
-        missing = counts.tally.take(counts.starts).each(lambda figure: figure * lacking).repeat(cells.lengths)
-        share = tally.weight / cells.totals().weight.repeat(cells.lengths)
-        tally += replace(missing, weight=missing.weight * share, sums=missing.sums * share)
-    summaries = map(Summary, tally.rows.tolist(), tally.weight.tolist(), tally.sums.T.tolist())
-    pairs = list(zip(cells.value.tolist(), summaries, strict=True))
-    spans = (cells.group, cells.starts, cells.starts + cells.lengths, ~lacking)
-    for slot, start, stop, whole in zip(*(span.tolist() for span in spans), strict=True):
-        yield slot, dict(pairs[start:stop]), whole
+        missing = outcomes.stats.take(outcomes.segments.starts).each(
+            lambda array: segments.spread(array * lacking)
+        )
+        share = stats.weight / segments.spread(segments.total(stats.weight))
+        stats += replace(missing, weight=missing.weight * share, sums=missing.sums * share)
+    leaves = map(LinkedNode, stats.rows.tolist(), stats.weight.tolist(), stats.sums.T.tolist())
+    pairs = list(zip(cells.value.tolist(), leaves, strict=True))
+    spans = (cells.group, segments.starts, segments.lasts + 1, lacking)
+    for at, start, stop, lacks in zip(*(span.tolist() for span in spans), strict=True):
+        yield at, dict(pairs[start:stop]), lacks
 
 
-def _rebranch(bud: Bud, summaries: Mapping[int, Summary], whole: bool) -> None:
-    """A category that had no rows here before gets a leaf."""
-    old, before = bud.division, _children(bud)
+def _rebranch(node: LinkedNode, leaves: Nodes, lacking: bool) -> None:
+    """Give a node new children with these counts. A category that had no rows here before gets a leaf."""
+    old, before = node.condition, _children(node)
     assert old
-    question = old.questions[0]
-    asked = question.thresholds[0] if question.thresholds else np.array(list(summaries))
-    new = bud.division = fan_out(question.column, asked, [rows.weight for rows in summaries.values()], whole)
-    new.gain, new.weight, new.scores, new.figures = old.gain, old.weight, old.scores, old.figures
-    bud.children = [Bud(summary, bud.root) for summary in summaries.values()]
-    for outcome, child in zip(summaries, bud.children, strict=True):
-        if like := before.get(outcome):
-            child.division, child.children = like.division, like.children
+    node.condition = old._replace(keys=tuple(leaves) if old.categorical else old.keys, lacking=lacking)
+    node.children = [
+        LinkedNode(leaf.rows, leaf.weight, leaf.classes, like.condition, like.children)
+        for outcome, leaf in leaves.items()
+        for like in [before.get(outcome, leaf)]
+    ]
 
 
-def _children(bud: Bud) -> dict[int, Bud]:
+def _children(node: LinkedNode) -> Nodes:
     """By outcome."""
-    assert bud.division
-    listed = bud.division.questions[0].categories
-    return dict(zip((1, 2) if listed is None else listed.tolist(), bud.children, strict=True))
-
-
-def _divisions(buds: Mapping[int, Bud]) -> dict[int, Division]:
-    return {slot: bud.division for slot, bud in buds.items() if bud.division}
+    assert node.condition
+    return dict(
+        zip(node.condition.keys if node.condition.categorical else (1, 2), node.children, strict=True)
+    )

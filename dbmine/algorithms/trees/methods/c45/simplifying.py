@@ -11,12 +11,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from dbmine.algorithms.trees.growing.growth import Bud
-from dbmine.algorithms.trees.growing.held_rows import HeldRows
+from dbmine.algorithms.trees.methods.c45.nodes import LinkedNode
 from dbmine.algorithms.trees.methods.c45.pruning import Pessimist
 from dbmine.algorithms.trees.methods.c45.rule_list import Term
-from dbmine.algorithms.trees.splits.multiway import heaviest
+from dbmine.algorithms.trees.splits.multiway import first_best
+from dbmine.backends.memory.held_rows import HeldRows
 from dbmine.columns.counting.counts import Flags, Numbers
+from dbmine.columns.counting.inputs import MISSING
 
 _LEAST_SAVING = 1.5
 """The errors that a rule must save to be worth reading."""
@@ -35,14 +36,16 @@ class _Draft(NamedTuple):
 
 
 class Simplifier:
-    def __init__(self, rows: HeldRows, pessimist: Pessimist) -> None:
-        self._rows, self._pessimist = rows, pessimist
+    def __init__(self, rows: HeldRows, n_classes: int, pessimist: Pessimist) -> None:
+        self._rows, self._n_classes, self._pessimist = rows, n_classes, pessimist
         self._weight = np.ones(len(rows.y)) if rows.weight is None else rows.weight
 
-    def rules(self, root: Bud) -> list[tuple[Term, ...]]:
+    def rules(self, root: LinkedNode) -> list[tuple[Term, ...]]:
         """The terms of each rule in order, without the last rule, which has none."""
         found = (
-            self._generalised(tests, heaviest(leaf.summary.classes)) for leaf, tests in _paths(root) if tests
+            self._generalised(tests, _heaviest(np.array(leaf.classes)))
+            for leaf, tests in _paths(root)
+            if tests
         )
         drafts = sorted({draft for draft in found if draft})
         return [self._terms(draft.tests) for draft in self._needed(self._useful(drafts))]
@@ -79,7 +82,7 @@ class Simplifier:
         for at in reversed(range(len(drafts))):
             owner[self._covered(drafts[at], every)] = at
         left = self._classes(np.flatnonzero(owner == len(drafts))) + 1e-6 * self._classes(every) / len(y)
-        guess, kept = np.full(len(y), heaviest(left.tolist())), []
+        guess, kept = np.full(len(y), _heaviest(left)), []
         least = min(_LEAST_SAVING, self._weight.sum() / 100)
         for at, draft in reversed(list(enumerate(drafts))):
             own = np.flatnonzero(owner == at)
@@ -89,13 +92,11 @@ class Simplifier:
         return kept[::-1]
 
     def _meets(self, test: _Test, rows: Numbers | slice = slice(None)) -> Flags:
-        ranking = self._rows.ranking
-        keys, ranks = ranking.keys_of(test.column), ranking.ranks[test.column][rows]
-        rank = int(keys.searchsorted(test.key, "right"))
+        keys = self._rows.keys[test.column][rows]
         if test.kind == "category":
-            met: Flags = ranks == (rank if rank and keys[rank - 1] == test.key else -1)
+            met: Flags = keys == test.key
         else:
-            met = ranks > rank if test.kind == "above" else (ranks > 0) & (ranks <= rank)
+            met = keys > test.key if test.kind == "above" else (keys <= test.key) & (keys != MISSING)
         return met
 
     def _covered(self, draft: _Draft, rows: Numbers) -> Flags:
@@ -105,7 +106,7 @@ class Simplifier:
         return np.bincount(places, minlength=len(rows)) > 0
 
     def _classes(self, rows: Numbers) -> Numbers:
-        return np.bincount(self._rows.y[rows], self._weight[rows], self._rows.classes)
+        return np.bincount(self._rows.y[rows], self._weight[rows], self._n_classes)
 
     def _error_rate(self, covered: Numbers) -> float:
         weight, wrong = covered.tolist()
@@ -115,26 +116,26 @@ class Simplifier:
         values: dict[int, dict[str, object]] = {}
         for column, kind, key in tests:
             input = self._rows.inputs[column]
-            values.setdefault(column, {})[kind] = (
-                input.category(key) if kind == "category" else input.threshold(key, key)
-            )
+            (values.setdefault(column, {})[kind],) = input.values(np.array([key]), np.array([False]))
         return tuple(Term(column, **ends) for column, ends in values.items())  # type: ignore[arg-type]
 
 
-def _paths(root: Bud) -> Iterator[tuple[Bud, list[_Test]]]:
+def _heaviest(classes: Numbers) -> int:
+    return int(first_best(classes, 1e-9 * classes.max()))
+
+
+def _paths(root: LinkedNode) -> Iterator[tuple[LinkedNode, list[_Test]]]:
     """Each leaf with its tests. A bound replaces the one on the same side above it."""
-    pending: list[tuple[Bud, list[_Test]]] = [(root, [])]
+    pending: list[tuple[LinkedNode, list[_Test]]] = [(root, [])]
     while pending:
-        bud, path = pending.pop()
-        if not bud.division:
-            yield bud, path
+        node, path = pending.pop()
+        if not node.condition:
+            yield node, path
             continue
-        question = bud.division.questions[0]
-        if question.categories is None:
-            tests = [
-                _Test(question.column, kind, question.thresholds[0].below) for kind in ("up_to", "above")
-            ]
+        feature, categorical, keys, *_ = node.condition
+        if categorical:
+            tests = [_Test(feature, "category", key) for key in keys]
         else:
-            tests = [_Test(question.column, "category", key) for key in question.categories.tolist()]
-        for child, test in zip(bud.children, tests, strict=True):
+            tests = [_Test(feature, "up_to", keys[0]), _Test(feature, "above", keys[0])]
+        for child, test in zip(node.children, tests, strict=True):
             pending.append((child, [*(old for old in path if old[:2] != test[:2]), test]))

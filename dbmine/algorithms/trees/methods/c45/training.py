@@ -10,20 +10,23 @@ from typing import Any
 import numpy as np
 
 from dbmine.algorithms.trees import fitting
-from dbmine.algorithms.trees.growing.datasets import encoded, sampled
-from dbmine.algorithms.trees.growing.growth import Bud
-from dbmine.algorithms.trees.growing.inputs import Input, choose_inputs
-from dbmine.algorithms.trees.growing.routes import lookup
+from dbmine.algorithms.trees.growing.finishing import empty_branches, finished
+from dbmine.algorithms.trees.growing.grower import grow
 from dbmine.algorithms.trees.methods.c45.boosting import Boosted, Trial
-from dbmine.algorithms.trees.methods.c45.fit import blended_nodes, fit
+from dbmine.algorithms.trees.methods.c45.fit import pruned
 from dbmine.algorithms.trees.methods.c45.model import C45
+from dbmine.algorithms.trees.methods.c45.nodes import LinkedNode, unlinked
 from dbmine.algorithms.trees.methods.c45.pruning import Pessimist
 from dbmine.algorithms.trees.methods.c45.rule import C45Rule
 from dbmine.algorithms.trees.methods.c45.rule_list import Outcome, Rule, RuleList
 from dbmine.algorithms.trees.methods.c45.simplifying import Simplifier
-from dbmine.algorithms.trees.splits.multiway import empty_branches
+from dbmine.backends.memory.held_rows import HeldRows
+from dbmine.backends.partition import Encoding
+from dbmine.backends.sql.routing import lookup
 from dbmine.call import Call
 from dbmine.columns.counting.counts import Measure, Numbers, totals
+from dbmine.columns.counting.inputs import Input
+from dbmine.columns.draws import sample
 from dbmine.columns.roles import aggregate, cleaned
 from dbmine.columns.training import Training
 from dbmine.engines.fragments import Sql, alias, name, sql
@@ -48,7 +51,6 @@ class Settings:
     ruleset: bool
 
 
-@fitting.memory_eased()
 def train(
     call: Call,
     source: Table,
@@ -58,7 +60,7 @@ def train(
 ) -> Fitted:
     training = fitting.with_costs(fitting.prepare_classes(call, source, options), costs)
     assert training.target
-    inputs = choose_inputs(training, None)
+    inputs = fitting.tree_inputs(call, training, reads_every_value=True)
     losses = fitting.losses(training.target)
     training, factors = fitting.weights_as_rows(call, training), None
     if losses is not None:
@@ -85,13 +87,14 @@ class _Learner:
         rule = C45Rule(settings.min_samples_leaf, settings.max_depth, few if few.any() else ~few)
         pessimist = Pessimist(settings.confidence) if settings.prune else None
         with training.engine.scope():
-            data = encoded(training, inputs, eager=True)
-            root = fit(data, inputs, rule, pessimist, settings.subtree_raising, self.on_level)
+            data = fitting.encoded(self.call, training, inputs, reads_every_value=True)
+            grown = grow(data, [None], rule, self.on_level)
+            root = pruned(data, grown, pessimist, settings.subtree_raising)
+        kept = unlinked(root, grown.candidates, self.factors)
         if first:
             why = "no split with enough rows in two branches is expected to make fewer errors"
-            fitting.note_single_leaf(self.call, root, settings.max_depth, why)
-        nodes = blended_nodes(root, inputs, self.factors)
-        tree = C45(About.of(self.call, training), *nodes, empty_branches(root, self.widths))
+            fitting.note_single_leaf(self.call, kept, settings.max_depth, why)
+        tree = C45(About.of(self.call, training), *finished(kept, inputs), empty_branches(kept, self.widths))
         return self._as_rules(training, root, tree) if settings.ruleset else tree
 
     def after(self, first: C45) -> _Learner:
@@ -100,14 +103,16 @@ class _Learner:
         least = max(self.settings.min_samples_leaf, mean_leaf)
         return replace(self, settings=replace(self.settings, min_samples_leaf=least))
 
-    def _as_rules(self, training: Training, root: Bud, tree: C45) -> RuleList:
+    def _as_rules(self, training: Training, root: LinkedNode, tree: C45) -> RuleList:
         size = min(_RULE_ROWS, _RULE_CELLS // max(len(self.inputs), 1))
         if training.count > size:
             self.call.note(
                 f"The rules were simplified on a sample of about {size:,} rows, then counted on all."
             )
-        rows, whole = sampled(training, self.inputs, size), tree.nodes[0]
-        drafts = [*Simplifier(rows, Pessimist(self.settings.confidence)).rules(root), ()]
+        whole, some = tree.nodes[0], training.rows if training.count <= size else sample(training, size)
+        encoding = Encoding(self.inputs, len(whole.classes), training.weighted)
+        rows = HeldRows.fetch(training.engine, some, encoding, binned=False)
+        drafts = [*Simplifier(rows, len(whole.classes), Pessimist(self.settings.confidence)).rules(root), ()]
         unmet = Outcome(0, whole.weight, whole.classes)
         listed = RuleList(
             tree.about, tree.tree, tree.diagnostics, tree.empty_leaves, tuple(Rule(d, unmet) for d in drafts)
@@ -157,9 +162,10 @@ def _boost(call: Call, learner: _Learner, training: Training) -> Fitted:
 
 def _marked(training: Training, model: C45) -> Sql:
     """A table of the training rows, with `wrong` set where the model is."""
-    columns = [*(feature.value for feature in training.features), name("y"), name("w")]
-    scores = _scored(training, model, "prediction")
-    return training.engine.materialise(training.engine.step("trees/mistakes", columns=columns, scored=scores))
+    query = "SELECT {columns}, CASE WHEN prediction = y THEN 0 ELSE 1 END AS wrong FROM {scored} AS scored"
+    return training.engine.materialise(
+        sql(query, columns=training.columns, scored=_scored(training, model, "prediction"))
+    )
 
 
 def _widths(source: Table, training: Training, inputs: Sequence[Input]) -> list[int]:
@@ -177,7 +183,7 @@ def _weighted_by_costs(training: Training, costs: Numbers) -> tuple[Training, Nu
     """Weigh each class by the cost of mistaking it, and keep the total (Ting 2002)."""
     weights = fitting.class_totals(training)
     factors = costs.sum(axis=1) * weights.sum() / (costs.sum(axis=1) @ weights)
-    return fitting.reweighted(training, lookup(training.engine, factors, name("y"))), factors
+    return fitting.reweighted(training, lookup(factors, name("y"))), factors
 
 
 def _scored(training: Training, model: C45, output: str) -> Sql:

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from dbmine.algorithms.trees.growing.growth import Bud
+from dbmine.algorithms.trees.growing.forest import Forest, NodeStats
 from dbmine.algorithms.trees.methods.cart.risks import Risk
 from dbmine.columns.counting.counts import Numbers
 
@@ -34,85 +34,97 @@ class Subtree:
     validation_se: float | None = None
 
 
+@dataclass(frozen=True)
 class WeakestLinks:
-    """The price at which each split node of a two-way tree becomes a leaf."""
+    """The price at which each node of some two-way trees becomes a leaf. Arrays have shape (n_nodes,)."""
 
-    def __init__(self, root: Bud, risk: Risk, as_rpart: bool = False) -> None:
+    forest: Forest
+    risk: Risk
+    prices: Numbers
+    """-1 at a leaf. None is above its parent's."""
+    savings: Numbers
+    """Of the node's own split, relative to its root's risk."""
+
+    @classmethod
+    def of(cls, forest: Forest, risk: Risk, as_rpart: bool = False) -> WeakestLinks:
         """rpart forgets the links that a node does not take in, so some of its prices are a little low."""
-        self.root, self._risk, self._forgets = root, risk, as_rpart
-        self._inner = [bud for bud in root.walk() if bud.children]
-        self._savings = {bud: self._saving(bud) for bud in self._inner}
-        self.unit = risk.of(root.summary) or 1.0
-        self.prices = prices = self._own_prices()
-        for bud in self._inner:
-            if bud.parent and prices[bud.parent] < prices[bud]:
-                prices[bud] = prices[bud.parent]
+        risks, inner = risk.of(forest.stats), np.flatnonzero(forest.inner)
+        savings = (risks - np.bincount(forest.parent + 1, risks, len(forest) + 1)[1:]) * forest.inner
+        savings[savings <= _NOTHING * risks] = 0
+        nodes, parents = inner.tolist(), forest.parent[inner].tolist()
+        prices = [-1.0] * len(forest) + [np.inf]
+        own = _own_prices(nodes[::-1], parents[::-1], savings[inner][::-1].tolist(), as_rpart)
+        for node, parent, price in zip(nodes, parents, reversed(own), strict=True):
+            prices[node] = min(price, prices[parent])
+        unit = np.where(risks > 0, risks, 1)[forest.root]
+        return cls(forest, risk, np.where(forest.inner, prices[:-1] / unit, -1), savings / unit)
 
-    def prune(self, cp: float) -> None:
-        """Keep the smallest subtree that is best at this price. No node's price is above its parent's."""
-        for bud in self._inner:
-            if self.prices[bud] <= cp * (1 + _TIE):
-                bud.collapse()
-        self._inner = [bud for bud in self._inner if bud.children]
+    def pruned(self, cp: float, first_only: bool = False) -> WeakestLinks:
+        """The smallest subtrees that are best at this price."""
+        splits = self.prices > cp * (1 + _TIE)
+        kept = np.flatnonzero(
+            np.append(splits, True)[self.forest.parent] & ((self.forest.root == 0) | (not first_only))
+        )
+        if len(kept) == len(self.forest):
+            return self
+        prices = np.where(splits, self.prices, -1)[kept]
+        return replace(self, forest=self.forest.take(kept), prices=prices, savings=self.savings[kept])
 
     def sequence(self, floor: float) -> list[Subtree]:
-        """From the root alone to the whole tree, which was pruned at `floor`."""
-        subtrees: list[Subtree] = []
-        risk = self._risk.of(self.root.summary)
-        for splits, bud in enumerate(sorted(self._inner, key=self.prices.__getitem__, reverse=True)):
-            if not subtrees or self.prices[bud] < subtrees[-1].cp * (1 - _TIE):
-                subtrees.append(Subtree(self.prices[bud], splits, risk / self.unit))
-            risk -= self._savings[bud]
-        return [*subtrees, Subtree(floor, len(self._inner), max(risk, 0.0) / self.unit)]
+        """Of the first tree, from its root alone to all of it. It was pruned at `floor`."""
+        inner = np.flatnonzero((self.prices >= 0) & (self.forest.root == 0))
+        inner = inner[np.argsort(-self.prices[inner], kind="stable")]
+        whole = float(self.risk.of(self.forest.stats.take(np.arange(1)))[0] > 0)
+        risks = (whole - np.append(0, self.savings[inner].cumsum())).clip(0).tolist()
+        subtrees, bar = [], np.inf
+        for splits, price in enumerate(self.prices[inner].tolist()):
+            if price < bar:
+                subtrees.append(Subtree(price, splits, risks[splits]))
+                bar = price * (1 - _TIE)
+        return [*subtrees, Subtree(floor, len(inner), risks[-1])]
 
-    def held_out_losses(self, prices: Numbers) -> Numbers:
-        """The summed held-out losses, and their squares, of the best subtree at each falling price."""
-        buds = self.root.walk()
-        losses = self._risk.held_out(
-            [bud.summary for bud in buds], [bud.held_out for bud in buds if bud.held_out]
-        )
+    def held_out_losses(self, held: NodeStats, prices: Numbers) -> Numbers:
+        """The summed held-out losses, and their squares, of the best subtrees at each falling price."""
         # A node is a leaf from the first price at which its parent splits until the first at which it does.
-        own = np.array([self.prices[bud] if bud.children else -1.0 for bud in buds])
-        parents = np.array([self.prices[bud.parent] if bud.parent else np.inf for bud in buds])
-        start, stop = (np.searchsorted(-prices * (1 + _TIE), -ends, side="right") for ends in (parents, own))
+        ends = np.append(self.prices, np.inf)[self.forest.parent], self.prices
+        start, stop = (np.searchsorted(-prices * (1 + _TIE), -end, side="right") for end in ends)
         steps = [
             np.bincount(start, loss, len(prices) + 1) - np.bincount(stop, loss, len(prices) + 1)
-            for loss in losses
+            for loss in self.risk.held_out(self.forest.stats, held)
         ]
         return np.cumsum(steps, axis=1)[:, :-1]
 
-    def _saving(self, bud: Bud) -> float:
-        of, (left, right) = self._risk.of, bud.children
-        saving = (own := of(bud.summary)) - (of(left.summary) + of(right.summary))
-        return saving if saving > _NOTHING * own else 0.0
 
-    def _own_prices(self) -> dict[Bud, float]:
-        """From the leaves up: a node's link takes in each link below it that would outlast it."""
-        prices: dict[Bud, float] = {}
-        links: dict[Bud, list[tuple[float, float, int]]] = {}
-        for bud in reversed(self._inner):
-            below, fewer = links.pop(bud.children[0], []), links.pop(bud.children[1], [])
-            if len(below) < len(fewer):
-                below, fewer = fewer, below
+def _own_prices(nodes: list[int], parents: list[int], savings: list[float], forgets: bool) -> list[float]:
+    """From the leaves up: a node's link takes in each link below it that would outlast it."""
+    prices = []
+    links: dict[int, list[tuple[float, float, int]]] = {}
+    for node, parent, saving in zip(nodes, parents, savings, strict=True):
+        below, splits = links.pop(node, []), 1
+        while below and -below[0][0] >= saving / splits:
+            _, more_saving, more_splits = heapq.heappop(below)
+            saving, splits = saving + more_saving, splits + more_splits
+        prices.append(price := saving / splits)
+        if forgets:
+            below = []
+        heapq.heappush(below, (-price, saving, splits))
+        if beside := links.get(parent):
+            below, fewer = (beside, below) if len(beside) > len(below) else (below, beside)
             for link in fewer:
                 heapq.heappush(below, link)
-            saving, splits = self._savings[bud], 1
-            while below and -below[0][0] >= saving / splits:
-                _, more_saving, more_splits = heapq.heappop(below)
-                saving, splits = saving + more_saving, splits + more_splits
-            below = [] if self._forgets else below
-            heapq.heappush(below, (-saving / splits, saving, splits))
-            prices[bud], links[bud] = saving / splits / self.unit, below
-        return prices
+        links[parent] = below
+    return prices
 
 
-def validated(subtrees: Sequence[Subtree], trees: Sequence[WeakestLinks]) -> list[Subtree]:
-    """Judge each subtree on the held-out rows of `trees`, each pruned at the geometric mean of its range."""
+def validated(
+    subtrees: Sequence[Subtree], links: WeakestLinks, held: NodeStats, by_weight: bool
+) -> list[Subtree]:
+    """Judge each subtree on the held-out rows of all the trees, pruned at the geometric mean of its range."""
     prices = np.array([1e300, *(np.sqrt(upper.cp * lower.cp) for upper, lower in pairwise(subtrees))])
-    held = [tree.root.held_out for tree in trees if tree.root.held_out]
-    rows, weight = sum(part.rows for part in held), sum(part.weight for part in held)
+    roots = links.forest.parent < 0
+    rows, weight = held.size(by_weight)[roots].sum(), held.weight[roots].sum()
     with np.errstate(over="ignore", invalid="ignore"):  # an enormous target overflows only the standard error
-        loss, squares = sum((tree.held_out_losses(prices) for tree in trees), np.zeros((2, len(prices))))
+        loss, squares = links.held_out_losses(held, prices)
         mean = np.maximum(loss, 0) / weight
         error = np.nan_to_num(np.sqrt(np.maximum(squares / weight - mean**2, 0) / rows), posinf=0)
     unit = mean[0] or 1.0

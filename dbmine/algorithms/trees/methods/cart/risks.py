@@ -7,14 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from dbmine.algorithms.trees.growing.growth import Summary
-from dbmine.algorithms.trees.splits.scores import ClassScore, Score
+from dbmine.algorithms.trees.growing.forest import NodeStats
+from dbmine.algorithms.trees.splits.criteria import AlteredPriors, Criterion, Impurity
 from dbmine.columns.counting.counts import Numbers
 
 
 @dataclass(frozen=True)
 class Risk:
-    score: Score
+    criterion: Criterion
     on_error: bool
     """Whether classes are judged by the cost of mistakes, and not by impurity."""
     costs: Numbers | None = None
@@ -24,34 +24,34 @@ class Risk:
     def class_factors(self) -> Numbers | None:
         return None if self.costs is None else self.costs.sum(axis=1) / (len(self.costs) - 1 or 1)
 
-    def of(self, summary: Summary) -> float:
-        """The loss on the node's own rows."""
-        if summary.risk is None:
-            summary.risk = self._of(summary)
-        return summary.risk
+    @property
+    def split_criterion(self) -> Criterion:
+        return (
+            self.criterion
+            if self.class_factors is None
+            else AlteredPriors(self.criterion, self.class_factors)
+        )
 
-    def _of(self, summary: Summary) -> float:
-        if not isinstance(self.score, ClassScore):
-            return summary.squares
-        if self.costs is None:
-            return (
-                summary.weight - max(summary.classes)
-                if self.on_error
-                else self.score.impurity(summary.classes)
-            )
-        if self.on_error:
-            return float((np.array(summary.classes) @ self.costs).min())
-        return self.score.impurity((self.class_factors * np.array(summary.classes)).tolist())
+    def impurity(self, stats: NodeStats) -> Numbers:
+        """Times the weight, with each class weighed as it is in a split."""
+        if not isinstance(self.criterion, Impurity):
+            return stats.squares
+        return self.criterion.impurity(
+            (stats.classes if self.costs is None else stats.classes * self.class_factors).T
+        )
 
-    def held_out(self, trained: list[Summary], held: list[Summary]) -> tuple[Numbers, Numbers]:
+    def of(self, stats: NodeStats) -> Numbers:
+        """The loss of each node on its own rows."""
+        if not (self.on_error and stats.classes.size):
+            return self.impurity(stats)
+        return stats.errors if self.costs is None else (stats.classes @ self.costs).min(axis=1)
+
+    def held_out(self, trained: NodeStats, held: NodeStats) -> tuple[Numbers, Numbers]:
         """For each node, the summed loss of its held-out rows, and the sum of their squared losses."""
-        if not isinstance(self.score, ClassScore):
-            pairs = zip(trained, held, strict=True)
-            loss = [rows.squares + rows.weight * (rows.mean - node.mean) ** 2 for node, rows in pairs]
-            return np.array(loss), np.array([rows.fourths for rows in held])
-        losses = self._class_losses(np.array([node.classes for node in trained], np.float64))
-        weights = np.array([rows.classes for rows in held])
-        return (weights * losses).sum(axis=1), (weights * losses**2).sum(axis=1)
+        if not trained.classes.size:
+            return held.squares + held.weight * (held.mean - trained.mean) ** 2, held.fourths
+        losses = self._class_losses(trained.classes)
+        return (held.classes * losses).sum(axis=1), (held.classes * losses**2).sum(axis=1)
 
     def _class_losses(self, classes: Numbers) -> Numbers:
         """What a row of each class loses at each node."""

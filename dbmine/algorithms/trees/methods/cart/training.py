@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dbmine.algorithms.trees.fitting import losses, memory_eased, with_costs
-from dbmine.algorithms.trees.growing.inputs import choose_inputs
+from dbmine.algorithms.trees.fitting import losses, tree_inputs, with_costs
+from dbmine.algorithms.trees.growing.finishing import finished
 from dbmine.algorithms.trees.methods.cart.fit import Fit, fit
 from dbmine.algorithms.trees.methods.cart.model import Cart
 from dbmine.algorithms.trees.methods.cart.risks import Risk
 from dbmine.algorithms.trees.methods.cart.rule import CartRule
 from dbmine.algorithms.trees.methods.cart.validation import FOLD_LABEL, Pruning, plan_validation
-from dbmine.algorithms.trees.models.nodes import finished
-from dbmine.algorithms.trees.splits.scores import ClassScore, Entropy, Gini, SquaredError
+from dbmine.algorithms.trees.splits.criteria import Entropy, Gini, SquaredError
+from dbmine.backends.partition import is_small
 from dbmine.call import Call
 from dbmine.columns.training import Training, prepare
 from dbmine.engines.fragments import balanced, sql, subquery
@@ -36,15 +36,24 @@ class Limits:
     cautious: bool
     max_bins: int | None
 
-    def rule(self, rows: int, risk: Risk, surrogates: int | None) -> CartRule:
+    def rule(self, training: Training, risk: Risk, surrogates: int | None) -> CartRule:
+        rows, small = training.size, is_small(training.count, len(training.features))
         usual = (
             round(self.min_samples_split / 3) if self.min_samples_split else min(_DEFAULT_LEAF, rows // 30)
         )
         leaf = self.min_samples_leaf or max(usual, 1)
         depth = rows if self.max_depth is None else self.max_depth
-        cp = _default_cp(rows, isinstance(risk.score, ClassScore)) if self.cp is None else self.cp
+        cp = _default_cp(rows, training.classifies) if self.cp is None else self.cp
         return CartRule(
-            risk.score, risk, depth, self.min_samples_split or 2, leaf, cp, surrogates, self.cautious
+            risk,
+            depth,
+            self.min_samples_split or 2,
+            leaf,
+            cp,
+            surrogates,
+            self.cautious,
+            training.frequencies,
+            small,
         )
 
 
@@ -53,7 +62,6 @@ def _default_cp(rows: int, classifies: bool) -> float:
     return min(max(8 / rows, 1e-4), 5e-3) if classifies else 1e-4
 
 
-@memory_eased()
 def train(
     call: Call,
     source: Table,
@@ -73,19 +81,22 @@ def train(
     training = with_costs(training, costs)
     target = training.target
     assert target
-    score = (Gini() if criterion == "gini" else Entropy()) if target.classifies else SquaredError()
+    score = (
+        (Gini if criterion == "gini" else Entropy)(len(target.classes))
+        if target.classifies
+        else SquaredError()
+    )
     # A tree that is judged by its probabilities is the same whatever is later decided from them.
     risk = Risk(score, pruning.on_error, losses(target) if pruning.on_error else None)
-    rule = limits.rule(training.count, risk, surrogates)
+    rule = limits.rule(training, risk, surrogates)
     validation = plan_validation(call, source, training, pruning, options)
-    inputs = choose_inputs(training, limits.max_bins)
-    with call.progress("levels") as on_level:
-        found = fit(training, inputs, rule, validation, pruning.one_se, on_level)
-    if not found.root.children:
+    inputs = tree_inputs(call, training, limits.max_bins)
+    found = fit(call, training, inputs, rule, validation, pruning.one_se)
+    if len(found.tree) == 1:
         call.note(f"The tree is a single leaf: {_why_no_split(found, rule)}.")
     return Cart(
         About.of(call, training),
-        *finished(found.root, inputs, found.prices),
+        *finished(found.tree, inputs, found.prices),
         tuple(found.subtrees),
         found.chosen.cp,
         validation.description,
@@ -106,14 +117,14 @@ def _without_empty_rows(call: Call, training: Training) -> Training:
 
 
 def _why_no_split(found: Fit, rule: CartRule) -> str:
-    summary = found.root.summary
+    root = found.tree.stats
     if len(found.subtrees) > 1:
         return "no split did better than none on held-out rows"
-    if not rule.risk.of(summary):
+    if not rule.risk.of(root)[0]:
         return "the target has only one value"
     if not rule.max_depth:
         return "max_depth is 0"
-    if summary.rows < rule.fewest_rows:
+    if root.size(rule.by_weight)[0] < rule.fewest_rows:
         return "there are too few rows for min_samples_split and min_samples_leaf"
     if not found.was_split:
         return f"every feature is constant, or cannot put {plural(rule.min_samples_leaf, 'row')} on each side"

@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 from dbmine.call import Call
 from dbmine.columns.folds import FOLD_LABEL as FOLD_LABEL
-from dbmine.columns.folds import MAX_FOLDS, among, given_folds, hold_out, k_folds
+from dbmine.columns.folds import MAX_FOLDS, FoldPair, given_folds, hold_out, k_folds
 from dbmine.columns.training import Training
 from dbmine.columns.types import Column
 from dbmine.columns.validation import like
-from dbmine.engines.fragments import Sql, sql
+from dbmine.engines.fragments import Sql
 from dbmine.engines.tables import Table
 from dbmine.errors import Error
 
@@ -42,13 +42,13 @@ class Pruning:
 
 @dataclass(frozen=True)
 class Validation:
-    """How subtrees are judged: by every fold in turn, by fold 0, by a second source, or not at all."""
+    """How subtrees are judged: by trees grown apart, by rows held out, by a second source, or not at all."""
 
     method: Literal["cv", "holdout", "source", "none"]
     description: str = "none"
     rows: Sql | None = None
     """The training rows with a `fold`."""
-    folds: int = 0
+    pairs: tuple[FoldPair, ...] = ()
     source: Training | None = None
 
 
@@ -73,12 +73,6 @@ def plan_validation(
                 f"validation of {share} leaves none of the {training.count:,} rows to grow on. Lower it."
             )
         folds = hold_out(training, share)
-    if folds.forward:
-        columns, test = training.columns, among(folds.pairs[-1].test)
-        query = "(SELECT {columns}, CASE WHEN {test} THEN 0 ELSE 1 END AS fold FROM {rows} AS dealt)"
-        return Validation(
-            "holdout", folds.description, sql(query, columns=columns, test=test, rows=folds.rows)
-        )
-    if len(folds.pairs) == 1:
-        return Validation("holdout", folds.description, folds.rows)
-    return Validation("cv", folds.description, folds.rows, len(folds.pairs))
+    # The latest rows are too telling to be left out of the tree that is kept.
+    apart = folds.forward or len(folds.pairs) > 1
+    return Validation("cv" if apart else "holdout", folds.description, folds.rows, folds.pairs)

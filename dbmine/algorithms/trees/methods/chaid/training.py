@@ -10,15 +10,14 @@ from typing import Any
 import numpy as np
 
 from dbmine.algorithms.trees import fitting
-from dbmine.algorithms.trees.growing.datasets import Part, encoded
-from dbmine.algorithms.trees.growing.inputs import Input, binned_inputs
+from dbmine.algorithms.trees.growing.finishing import finished
 from dbmine.algorithms.trees.methods.chaid.rule import FIGURES, ChaidRule
-from dbmine.algorithms.trees.models.nodes import finished
 from dbmine.algorithms.trees.models.tree import TreeModel
 from dbmine.call import Call
 from dbmine.columns.counting.bins import quantile_edges
 from dbmine.columns.counting.codes import Categories, Ints
-from dbmine.columns.training import prepare
+from dbmine.columns.counting.inputs import Input, interval_inputs
+from dbmine.columns.training import Training, prepare
 from dbmine.columns.types import Value, convert
 from dbmine.engines.tables import Table
 from dbmine.errors import Error
@@ -42,13 +41,12 @@ class Settings:
     min_samples_split: int
     min_samples_leaf: int | None
 
-    def rule(self, rows: int, orders: Mapping[int, Ints]) -> ChaidRule:
-        leaf = self.min_samples_leaf or max(1, min(30, rows // 50))
+    def rule(self, training: Training, orders: Mapping[int, Ints]) -> ChaidRule:
+        leaf = self.min_samples_leaf or max(1, min(30, training.size // 50))
         tests = (self.alpha_merge, self.alpha_split, self.bonferroni)
-        return ChaidRule(*tests, orders, self.max_depth, self.min_samples_split, leaf)
+        return ChaidRule(*tests, orders, self.max_depth, self.min_samples_split, leaf, training.frequencies)
 
 
-@fitting.memory_eased()
 def train(call: Call, source: Table, options: Mapping[str, Any], settings: Settings) -> Chaid:
     ordinal = source.find_all(settings.ordinal)
     training = prepare(call, source, options)
@@ -57,22 +55,21 @@ def train(call: Call, source: Table, options: Mapping[str, Any], settings: Setti
             f'ordinal names "{strays[0]}", which is not a feature. Name it in features, or leave it out.'
         )
     training = fitting.weights_as_rows(call, training)
-    inputs = binned_inputs(training, 1, lambda histogram: quantile_edges(histogram, _INTERVALS))
+    inputs = interval_inputs(training, 1, lambda histogram: quantile_edges(histogram, _INTERVALS))
     orders = {i.position: _ranks(i) for i in inputs if not i.categorical or i.feature.name in ordinal}
-    with call.progress("levels") as on_level:
-        (root,) = encoded(training, inputs).grow([Part()], settings.rule(training.count, orders), on_level)
+    tree = fitting.grown(call, fitting.encoded(call, training, inputs), settings.rule(training, orders))
     why = (
         f"no column is significant at alpha_split ({settings.alpha_split:g}) with enough rows in each branch"
     )
-    fitting.note_single_leaf(call, root, settings.max_depth, why)
-    return Chaid(About.of(call, training), *finished(root, inputs))
+    fitting.note_single_leaf(call, tree, settings.max_depth, why)
+    return Chaid(About.of(call, training), *finished(tree, inputs))
 
 
 def _ranks(input: Input) -> Ints:
     """Each code's place: as an ENUM declares it, by the number that a text spells, or else as sorted."""
     ranks = np.arange(input.size)
-    if isinstance(input.coding, Categories) and input.feature.column.family == "text":
-        keys = _keys(input.feature.column.type, input.coding.values)
+    if isinstance(input.mapper, Categories) and input.feature.column.family == "text":
+        keys = _keys(input.feature.column.type, input.mapper.values)
         ranks[1:-1] = np.argsort(np.argsort(keys, kind="stable"))
     return ranks
 

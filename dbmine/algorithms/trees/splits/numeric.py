@@ -1,0 +1,141 @@
+"""The best threshold of every ordered feature in every node, by a scan along its sorted values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dbmine.algorithms.trees.splits.criteria import Cuts, running_and_total
+from dbmine.algorithms.trees.splits.search import SplitSearch
+from dbmine.backends.partition import SortedValues
+from dbmine.backends.splits import UNDECIDED, SplitTable
+from dbmine.columns.counting.codes import Ints
+from dbmine.columns.counting.counts import Flags, Numbers
+from dbmine.columns.counting.inputs import MISSING, Input, cuts_between
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The best cut of some segments. Arrays have shape (n_segments,)."""
+
+    feature: Ints
+    node: Ints
+    gain: Numbers
+    """Minus infinity where no cut is allowed."""
+    left: Numbers
+    total: Numbers
+    """The weight on the left, and on both sides."""
+    below: Ints
+    above: Ints
+    """The keys beside the cut. If every value goes left and only the missing right, `above` is MISSING."""
+    lacking: Flags
+    """Whether any value is missing."""
+    missing_left: Flags
+    crossed: Flags | None
+    """Whether the left side is the second branch."""
+    between_bins: Numbers | None
+    """The best gain of the cuts that lie between two bins, if there are bins."""
+    n_values: Ints | None
+    n_barred: Ints | None
+    """If the search counts cuts: the different keys, and those after which a side would be too small."""
+
+    def splits(self, at: Ints, inputs: Sequence[Input], with_missing: bool) -> SplitTable:
+        """Of some segments. With `with_missing`, what a node did not meet takes the heavier branch."""
+        cut, default = self.above[at] != MISSING, self.left[at] < self.total[at] * (0.5 - 1e-12)
+        feature, met = self.feature[at], self.lacking[at] & with_missing
+        key, halfway_up = cuts_between(inputs, feature[cut], self.below[at][cut], self.above[at][cut])
+        low = np.zeros(len(at), np.int64) if self.crossed is None else self.crossed[at].astype(np.int64)
+        missing = np.where(met, ~self.missing_left[at], default) if with_missing else UNDECIDED
+        return SplitTable.of(
+            *(self.node[at], feature, cut.astype(np.int64), key, low[cut], (1 - low) * cut),
+            halfway_up=halfway_up,
+            missing=missing,
+            default=default,
+            met_missing=met,
+        )
+
+
+def best_thresholds(values: SortedValues, search: SplitSearch) -> Thresholds:
+    """Of cuts that tie the lowest wins, and then the one that sends missing values right."""
+    segments, key = values.segments, values.key
+    lacking = key[:, segments.starts] == MISSING
+    ends_value = _ends_run(values, key)
+    if lacking.any():
+        ends_value &= (present := key != MISSING)
+        values = values if search.with_missing else _only(values, present)
+    cuts, fits, gain = _scan(values, search)
+    missing_right, n_missing = None, np.zeros(lacking.shape, np.int64)
+    if lacking.any() and search.with_missing:
+        n_missing = segments.total(~present)
+        missing_right = _with_missing_last(values, segments.spread(n_missing), search)
+        gain = np.maximum(gain, missing_right)
+    np.copyto(gain, -np.inf, where=~ends_value)
+
+    best = segments.greatest(gain)
+    enough = best - search.slack(best, values.node)
+    at = segments.first(gain >= segments.spread(enough))
+
+    def taken(array: Numbers, places: Ints = at) -> Numbers:
+        return array.take(places if array.ndim == 2 else places % array.size).ravel()
+
+    left, missing_left = taken(cuts.left), np.zeros(best.size, np.bool_)
+    if missing_right is not None:
+        missing_left = taken(missing_right) < enough.ravel()
+        last_missing = at - at % key.shape[1] + segments.starts + n_missing - 1
+        left = left - taken(cuts.left, last_missing) * (lacking.ravel() & ~missing_left)
+    is_last = (at % key.shape[1] == segments.lasts).ravel()
+    crossed, coarse = search.criterion.crossed(cuts), None
+    if values.code is not None:
+        coarse = segments.greatest(np.where(_ends_run(values, values.code), gain, -np.inf)).ravel()
+    return Thresholds(
+        *(np.broadcast_to(array, best.shape).ravel() for array in (values.feature, values.node, best)),
+        left,
+        taken(cuts.total),
+        taken(key),
+        np.where(is_last, MISSING, key.take(at + 1, mode="clip").ravel()),
+        lacking.ravel(),
+        missing_left,
+        None if crossed is None else taken(crossed),
+        coarse,
+        segments.total(ends_value).ravel() if search.counts_cuts else None,
+        segments.total(ends_value & ~fits).ravel() if search.counts_cuts else None,
+    )
+
+
+def _scan(values: SortedValues, search: SplitSearch) -> tuple[Cuts, Flags, Numbers]:
+    """For the cut after each entry: whether both sides are large enough, and its gain if they are."""
+    cuts = Cuts.of(values.segments, values.target, values.weight)
+    by_weight = search.by_weight or values.rows is values.weight
+    size, both = (cuts.left, cuts.total) if by_weight else running_and_total(values.segments, values.rows)
+    fits, gain = np.minimum(size, both - size) >= search.least(both), search.criterion.scan(cuts)
+    gain += np.where(fits, 0, -np.inf)
+    return cuts, fits, gain
+
+
+def _with_missing_last(values: SortedValues, n_missing: Ints, search: SplitSearch) -> Numbers:
+    """The gain of the cut after each entry, were the missing values on its right."""
+    segments, position = values.segments, np.arange(values.key.size).reshape(values.key.shape)
+    lengths = segments.spread(segments.lengths)
+    order = position + n_missing - lengths * (n_missing >= lengths - segments.offsets)
+    weight = None if values.weight is None else values.weight.take(order)
+    rows = (
+        weight if values.rows is values.weight else None if values.rows is None else values.rows.take(order)
+    )
+    *_, gain = _scan(values._replace(target=values.target.take(order), weight=weight, rows=rows), search)
+    return gain.take(position - n_missing, mode="clip")
+
+
+def _only(values: SortedValues, present: Flags) -> SortedValues:
+    """The other entries stay in place, but count for nothing."""
+    weight = present.astype(np.int64) if values.weight is None else values.weight * present
+    rows = weight if values.rows is values.weight else present * (1 if values.rows is None else values.rows)
+    return values._replace(target=values.target * present, weight=weight, rows=rows)
+
+
+def _ends_run(values: SortedValues, keys: Numbers) -> Flags:
+    ends = np.empty(keys.shape, np.bool_)
+    np.not_equal(keys[:, 1:], keys[:, :-1], out=ends[:, :-1])
+    ends[:, values.segments.lasts] = True
+    return ends

@@ -1,0 +1,155 @@
+"""Features as a growing tree sees them. Every value is a whole-numbered key: a code or a sort key."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dbmine.columns.counting.bins import ValueCounts, histograms
+from dbmine.columns.counting.codes import (
+    BinMapper,
+    Bins,
+    Categories,
+    Ints,
+    Steps,
+    bin_mappers,
+    categories,
+    code_name,
+    doubles,
+    halfway,
+    sort_keys,
+)
+from dbmine.columns.counting.counts import Flags, Numbers
+from dbmine.columns.features import Feature
+from dbmine.columns.training import Training
+from dbmine.columns.types import Value
+from dbmine.engines.fragments import Sql, cast, name
+
+MISSING, TOP = np.iinfo(np.int64).min, np.iinfo(np.int64).max
+"""The key of a missing value, which sorts first, and a key that none exceeds."""
+
+_SEARCH_BINS = 254
+"""With the code of a missing value they fit in 8 bits, which halves the array that DuckDB groups by."""
+
+
+@dataclass(frozen=True)
+class Input:
+    position: int
+    feature: Feature
+    mapper: BinMapper | None
+    exact: bool
+    """Whether keys are the feature's exact values, and codes only narrow the search. Else keys are codes."""
+
+    @cached_property
+    def categorical(self) -> bool:
+        return self.feature.categorical
+
+    @cached_property
+    def real(self) -> bool:
+        """Whether keys stand for doubles."""
+        return self.exact and not self.feature.whole
+
+    @property
+    def size(self) -> int:
+        """The number of codes."""
+        return self.mapper.size if self.mapper else 0
+
+    @property
+    def key_column(self) -> str:
+        """The column of the encoded rows from which keys come."""
+        return f"{'v' if self.exact else 'c'}{self.position}"
+
+    @property
+    def key(self) -> Sql:
+        return name(self.key_column)
+
+    @property
+    def code(self) -> Sql:
+        return code_name(self.position)
+
+    @property
+    def stored(self) -> Sql:
+        """The exact values, to store. Most whole numbers need only half of a BIGINT."""
+        feature = self.feature
+        narrow = feature.column.family == "integer" and max(map(abs, feature.range)) < 2**31
+        return cast(feature.exact, "INTEGER") if narrow else feature.exact
+
+    @cached_property
+    def code_keys(self) -> Ints:
+        """For each code, the greatest key that it can hold."""
+        if self.exact and isinstance(self.mapper, Bins):
+            return np.concatenate([[MISSING], sort_keys(self.mapper.cuts), [TOP]])
+        return np.append(MISSING, np.arange(1, self.size))
+
+    def numbers(self, keys: Ints) -> Numbers:
+        """What the column `key` holds for these keys."""
+        return doubles(keys) if self.real else keys
+
+    def values(self, keys: Ints, halfway_up: Flags) -> list[Value]:
+        """Categories, or cuts from `cuts_between`, in the column's own type."""
+        mapper, feature = self.mapper, self.feature
+        if isinstance(mapper, Categories):
+            return [mapper.values[key - 1] for key in keys.tolist()]
+        if not self.exact and isinstance(mapper, Bins):
+            return [*map(feature.at, mapper.cuts[keys - 1].tolist())]
+        if self.real:
+            return [*map(feature.at, doubles(keys).tolist())]
+        below = (keys + (mapper.low - 1) if isinstance(mapper, Steps) else keys).tolist()
+        pairs = list(zip(below, halfway_up.tolist(), strict=True))
+        midpoints = {pair: feature.midpoint(pair[0], sum(pair)) for pair in set(pairs)}
+        return [midpoints[pair] for pair in pairs]
+
+
+def cuts_between(inputs: Sequence[Input], feature: Ints, below: Ints, above: Ints) -> tuple[Ints, Flags]:
+    """The cut between two keys: the greatest key on its left, and whether it lies halfway to the next."""
+    keys, real = halfway(below, above), np.array([input.real for input in inputs])[feature]
+    gaps = doubles(below[real]).tolist(), doubles(above[real]).tolist()
+    keys[real] = sort_keys(np.array([*map(_tidy_midpoint, *gaps)], np.float64))
+    return keys, (below ^ above) & 1 == 1
+
+
+def exact_inputs(training: Training, with_bins: bool, max_bins: int | None = None) -> list[Input]:
+    """Inputs that can be cut anywhere, or with `max_bins` only between bins."""
+    if not with_bins and max_bins is None:
+        return [
+            Input(
+                at,
+                feature,
+                categories(training, feature) if feature.categorical else None,
+                not feature.categorical,
+            )
+            for at, feature in enumerate(training.features)
+        ]
+    return [
+        Input(at, mapper.feature, mapper, max_bins is None and isinstance(mapper, Bins))
+        for at, mapper in enumerate(bin_mappers(training, max_bins or _SEARCH_BINS))
+    ]
+
+
+def interval_inputs(training: Training, classes: int, edges: Callable[[ValueCounts], Ints]) -> list[Input]:
+    """Inputs whose numbers are cut into intervals once and for all."""
+    ordered = [feature for feature in training.features if not feature.categorical]
+    bins = {
+        found.feature: _tidy_bins(found, edges(found)) for found in histograms(training, ordered, classes)
+    }
+    return [
+        Input(at, feature, bins.get(feature) or categories(training, feature), exact=False)
+        for at, feature in enumerate(training.features)
+    ]
+
+
+def _tidy_bins(counts: ValueCounts, edges: Ints) -> Bins:
+    if counts.feature.whole:
+        return counts.coding(edges)
+    gaps = counts.high[edges - 1].tolist(), counts.low[edges].tolist()
+    return Bins(counts.feature, np.array([*map(_tidy_midpoint, *gaps)]))
+
+
+def _tidy_midpoint(below: float, above: float) -> float:
+    """Without rounding's last digits: 42.35, not 42.349999999999994."""
+    middle = below / 2 + above / 2
+    tidy = float(f"{middle:.15g}")
+    return tidy if below < tidy < above else middle if below <= middle < above else below

@@ -1,2 +1,0 @@
--- Each feature as a small integer.
-SELECT {columns} FROM {rows} AS source {joins}

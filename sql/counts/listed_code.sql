@@ -1,1 +1,0 @@
-CASE WHEN {value} IS NULL THEN 0 {whens} ELSE {other} END

@@ -1,2 +1,0 @@
--- Rows by group and class.
-SELECT {group} AS part, {figures} FROM {rows} AS coded GROUP BY {keys}

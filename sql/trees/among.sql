@@ -1,2 +1,0 @@
--- The rows of some nodes.
-SELECT * FROM {placed} AS placed WHERE {wanted}

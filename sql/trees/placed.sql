@@ -1,2 +1,0 @@
--- The encoded rows, each with the node that it has reached.
-(SELECT {columns}, node FROM {routed} AS routed)

@@ -1,0 +1,114 @@
+"""The same stored model under every `execution` and thread count."""
+
+import json
+import re
+
+import duckdb
+import numpy as np
+import pytest
+
+import dbmine
+from dbmine.backends.partition import SMALL_ROWS
+from dbmine.engines.duck import DuckDBEngine
+from dbmine.models.storage import dumps
+from tests.algorithms.trees.oracle import FULL, random_table
+from tests.engines.twins import assert_alike
+
+LARGE = SMALL_ROWS + 25_000
+
+
+def trained(trainer, table, execution, threads=2, memory_limit="2GB", **options):
+    connection = duckdb.connect(config={"threads": threads, "memory_limit": memory_limit})
+    with dbmine.connect(connection, execution=execution) as db:
+        options |= {"weight": "w"} if "w" in table.column_names else {}
+        return json.loads(dumps(getattr(db, trainer)(table, target="y", **options).fitted))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_small_cart_is_the_same_by_sql_and_in_memory(seed):
+    chance = np.random.default_rng(seed)
+
+    def any_of(*choices):
+        return choices[chance.integers(len(choices))]
+
+    classes = (2, 2, 4, 3, 0)[seed % 5]
+    table = random_table(seed, any_of(200, 1500), classes, any_of(4, 60), weighted=any_of(False, True))
+    given = {
+        "criterion": ("gini", "entropy")[seed % 5 % 2],
+        "max_depth": any_of(3, 6),
+        "min_samples_leaf": any_of(1, 9),
+        "missing": any_of("learn", "learn", "surrogate"),
+        "max_bins": any_of(None, None, None, 8, 64),
+        "prune": any_of("none", "none", "holdout", "cv"),
+        "folds": 2,
+    }
+    if classes and seed % 3 == 0:
+        given |= {"prune_on": "error", "costs": {0: {1: 3}}}
+    assert_alike(trained("cart", table, "sql", **given), trained("cart", table, "memory", **given))
+
+
+@pytest.mark.parametrize(
+    ("trainer", "classes", "weighted"),
+    [("c45", 2, False), ("c45", 3, False), ("c45", 2, True), ("id3", 3, True), ("one_r", 3, False)]
+    + [("chaid", 3, False), ("chaid", 0, True)],
+)
+def test_any_other_small_tree_is_the_same_by_sql_and_in_memory(trainer, classes, weighted):
+    table, given = random_table(classes, 700, classes, weighted=weighted), {"max_depth": 5}
+    given = {} if trainer == "one_r" else given
+    assert_alike(trained(trainer, table, "sql", **given), trained(trainer, table, "memory", **given))
+
+
+@pytest.mark.parametrize(
+    ("trainer", "classes", "weighted", "given"),
+    [
+        ("cart", 2, False, {"max_depth": 7, **FULL}),
+        ("cart", 4, True, {"max_depth": 4, "criterion": "entropy"}),
+        ("cart", 0, False, {"max_depth": 4, "missing": "surrogate", "surrogates": 2}),
+        ("cart", 0, True, {"max_depth": 5, "max_bins": 64, "prune": "none"}),
+        ("c45", 2, False, {"max_depth": 4}),
+        ("id3", 3, False, {"max_depth": 4}),
+        ("chaid", 2, False, {"max_depth": 3}),
+    ],
+)
+def test_a_large_tree_is_the_same_under_any_execution_and_threads(trainer, classes, weighted, given):
+    table = random_table(1 + classes, LARGE, classes, levels=12, weighted=weighted)
+    expected = trained(trainer, table, "sql", 2, **given)
+    for execution, threads in (("auto", 8), ("memory", 1)):
+        assert_alike(trained(trainer, table, execution, threads, **given), expected, 1e-8)
+
+
+def test_a_deep_tree_is_the_same_in_batches_and_with_small_nodes_in_memory():
+    table = random_table(7, LARGE, 3).select(["real", "skewed", "echo", "large", "kind", "y"])
+    given = {**FULL, "max_depth": 11, "min_samples_leaf": 25, "prune": "holdout", "validation": 0.1}
+    expected = trained("cart", table, "memory", 8, **given)
+    assert len(expected["model"]["tree"]["parent"]) > 100
+    assert_alike(trained("cart", table, "auto", 1, **given), expected, 1e-8)
+    assert_alike(trained("cart", table, "sql", 2, "150MB", **given), expected, 1e-8)
+
+
+@pytest.mark.parametrize("noise", [False, True])
+def test_by_sql_classes_are_grouped_and_no_result_is_the_size_of_the_table(monkeypatch, noise):
+    fetched, statements, arrays = [], [], DuckDBEngine.arrays
+
+    def counted(engine, query):
+        found = arrays(engine, query)
+        fetched.append(len(next(iter(found.values()))))
+        return found
+
+    monkeypatch.setattr(DuckDBEngine, "arrays", counted)
+    monkeypatch.setattr(DuckDBEngine, "batches", None)
+    with dbmine.connect(execution="sql", trace=lambda text, _: statements.append(text)) as db:
+        y = "hash(i, 3) % 2" if noise else "a + b + hash(i, 3) % 1000 / 1000 > 1.5"
+        columns = "i, hash(i, 1) / 2 ** 64 AS a, hash(i, 2) / 2 ** 64 AS b"
+        db.sql(f"CREATE TABLE t AS SELECT a, b, {y} AS y FROM (SELECT {columns} FROM range(400000) r(i))")
+        db.cart("t", target="y", max_depth=3, **FULL)
+    assert sum(bool(re.search(r"count\(\*\).*GROUP BY.*node_class", text, re.S)) for text in statements) >= 3
+    assert max(fetched) < 400_000 / 5
+
+
+def test_statements_follow_the_depth_and_leave_no_table():
+    statements = []
+    with dbmine.connect(execution="sql", trace=lambda text, _: statements.append(text)) as traced:
+        model = traced.cart(random_table(0, 5000, 2), target="y", max_depth=7, **FULL)
+        assert model.info["nodes"] > 150 > 75 > len(statements)
+        assert traced.sql("FROM duckdb_tables()").fetchall() == []
