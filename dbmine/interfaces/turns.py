@@ -22,7 +22,7 @@ class Turns(NamedTuple):
     def taken_by(self, result: Any) -> Any:
         """Have a relation, and each that is derived from it, hold the lock while any of its methods runs."""
         if type(result) is duckdb.DuckDBPyRelation:
-            with suppress(TypeError):  # before DuckDB 2, the class is compiled, and its connection waits
+            with suppress(TypeError):  # the class is compiled, as it was before DuckDB 2
                 result.__class__ = Relation
                 _TURNS[result] = self
         return result

@@ -1,12 +1,15 @@
-"""A file that dbmine made, in the hands of a DuckDB 1.5 client that has no dbmine."""
+"""DuckDB 1.5: a client that scores dbmine's files, and the last version whose extensions come as wheels."""
 
 import json
 import subprocess
+from pathlib import Path
+
+import pytest
 
 import dbmine
 from tests import zoo
 from tests.outputs.export.warehouses import same
-from tests.servers import tool
+from tests.servers import postgres_url, tool  # noqa: F401
 
 SCORE = """
 import duckdb, json, sys
@@ -16,13 +19,36 @@ print(json.dumps([connection.sql(query).fetchall() for query in json.load(sys.st
 """
 
 
-def scored_by_old_client(file, queries):
-    python = tool("DBMINE_OLD_PYTHON", "duckdb-1.5/bin/python")
+TRAIN_ELSEWHERE = """
+import duckdb, importlib, json, pathlib, sys
+import dbmine
+file, extension, address, store = json.load(sys.stdin)
+connection = duckdb.connect(file, config={"autoinstall_known_extensions": False})
+wheel = pathlib.Path(importlib.import_module(f"duckdb_extension_{extension}").__path__[0])
+connection.load_extension(str(next(wheel.rglob("*.duckdb_extension"))))
+connection.execute(f"ATTACH '{address}' AS other; USE other")
+connection.execute("CREATE TABLE far AS SELECT i % 5 AS x, x // 3 AS y FROM range(100) AS r(i)")
+db = dbmine.connect(connection, store=store)
+db.cart("far", target="y", name="by_python")
+db.sql("CALL dm_cart('far', target := 'y', name := 'by_sql')")
+right = len(db.sql("FROM dm_predict('by_sql', 'far') WHERE prediction = y"))
+homes = db.sql("SELECT database_name FROM duckdb_tables() WHERE schema_name = 'dbmine'").fetchall()
+print(json.dumps([right, len(db.models()), homes]))
+"""
+
+
+def on_old_duckdb(script, given, *arguments):
+    command = [tool("DBMINE_OLD_PYTHON", "duckdb-1.5/bin/python"), "-c", script, *arguments]
+    root = Path(dbmine.__file__).parents[1]
     done = subprocess.run(
-        [python, "-c", SCORE, file], input=json.dumps(queries), text=True, capture_output=True
+        command, input=json.dumps(given), cwd=root, text=True, capture_output=True, timeout=300
     )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+def scored_by_old_client(file, queries):
+    return on_old_duckdb(SCORE, queries, file)
 
 
 def test_every_kind_of_model_scores_by_its_macros(tmp_path):
@@ -46,3 +72,15 @@ def test_a_store_opens_too_and_a_file_stays_old_when_it_is_written_again(tmp_pat
     assert scored_by_old_client(tmp_path / "kept.duckdb", ["SELECT name FROM dbmine.models"]) == [
         [["second"]]
     ]
+
+
+@pytest.mark.parametrize(
+    ("extension", "home"), [("ducklake", "first"), ("sqlite_scanner", "kept"), ("postgres_scanner", "first")]
+)
+def test_a_model_is_stored_after_use_of_another_kind_of_catalog(request, tmp_path, extension, home):
+    address = {"ducklake": f"ducklake:{tmp_path}/lake.ducklake", "sqlite_scanner": f"sqlite:{tmp_path}/a.db"}
+    if extension == "postgres_scanner":
+        address[extension] = f"postgres:{request.getfixturevalue('postgres_url')}"
+    store = str(tmp_path / "kept.duckdb") if home == "kept" else None
+    given = [str(tmp_path / "first.duckdb"), extension, address[extension], store]
+    assert on_old_duckdb(TRAIN_ELSEWHERE, given) == [100, 2, [[home]]]
