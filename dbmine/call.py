@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
     from dbmine.engines.base import Engine
     from dbmine.engines.tables import Table
 
@@ -21,6 +23,9 @@ class Host(Protocol):
     execution: Execution
     notes: list[str]
     """Those of the last call."""
+    prints: bool
+    """Results leave as text."""
+    cursors: DuckDBPyConnection
 
     @property
     def catalog(self) -> Any: ...

@@ -19,6 +19,8 @@ _PACKED, _PACK_CELLS = 6, 10_000
 _DIGITS = "([0-9]+([., '\u00a0\u202f][0-9]{2,3})*([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?"
 _NUMBER = f"^[ \t\u00a0]*[-+(\u2212]?[$€£]? ?{_DIGITS} ?[%$€£)]?[ \t\u00a0]*$"
 _NO_VALUE = re.compile(r"\s*(na|n/a|n\.a\.|#n/a|nan|null|none|missing|\?|-+|\.|#\w+[!?/].*|)\s*", re.I)
+_CODE = re.compile("[A-Z]+-?[0-9]{3,}|[0-9]{3,}-?[A-Z]")
+"""Such as the C536379 of a cancelled invoice, which shows that the plain digits are codes too."""
 _MONTH = "([0-9]{1,2}|[Jj]an|[Ff]eb|[Mm]ar|[Aa]pr|[Mm]ay|[Jj]u[nl]|[Aa]ug|[Ss]ep|[Oo]ct|[Nn]ov|[Dd]ec)[a-z]*"
 _YEAR = "(1[89]|20)[0-9]{2}"
 _DAY_AND_MONTH = f"([0-9]{{1,2}}[-/. ]{_MONTH}|{_MONTH}[-/. ][0-9]{{1,2}},?)"
@@ -54,7 +56,8 @@ class Text:
         numbers = self.different - self.words
         marker = self.a_word is not None and _NO_VALUE.fullmatch(self.a_word) is not None
         mostly = self.number_rows >= 0.8 * self.rows and self.words <= max(3, numbers / 10)
-        if not numbers or self.holds_dates or not (mostly or (marker and self.words <= 3)):
+        codes = not self.an_amount and _CODE.fullmatch(self.a_word or "") is not None
+        if not numbers or self.holds_dates or codes or not (mostly or (marker and self.words <= 3)):
             return
         if (self.an_amount and (numbers > 3 or marker)) or (self.words and numbers > (2 if marker else 12)):
             value = self.a_word if self.words else self.an_amount

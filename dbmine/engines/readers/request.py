@@ -35,7 +35,8 @@ class Request:
 
 def setting(option: str, value: object) -> str:
     """A reading option as a message shows it."""
-    typed = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    lone = value[0] if isinstance(value, list) and len(value) == 1 and "," not in value[0] else value
+    typed = lone if isinstance(lone, str) else json.dumps(lone, ensure_ascii=False)
     flag = f"--{option.replace('_', '-')} {shlex.quote(typed)}"
     if isinstance(value, bool):
         flag = f"--{'' if value else 'no-'}{option}"

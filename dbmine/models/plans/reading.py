@@ -6,7 +6,7 @@ from functools import cached_property
 from dbmine.columns.types import NUMBERS, TEMPORAL, Column, family
 from dbmine.errors import Error
 from dbmine.models.plans import literals
-from dbmine.models.plans.dialects import DUCKDB, POSTGRES, Dialect
+from dbmine.models.plans.dialects import DUCKDB, POSTGRES, SQLITE, Dialect
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,8 @@ class Reading:
         if wanted == "text" and found not in ("boolean", *NUMBERS):
             plain = self.dialect is DUCKDB and self.type == "VARCHAR" and not self.any_type
             return f'{self.column} COLLATE "binary"' if plain else self.dialect.exact_text.format(self.column)
+        if wanted == "boolean" and self.dialect is SQLITE:  # which imports a CSV file's true as text
+            return f"(lower({self.column}) IN ('1', '1.0', 'true', 't', 'yes', 'y'))"
         if wanted in TEMPORAL and (moment := literals.moment(self.dialect, self.input.type)).by_ticks:
             return moment.ticks.format(self.column)
         return self.column if found in (wanted, "boolean", *NUMBERS) else self._as_trained("TRY_CAST")

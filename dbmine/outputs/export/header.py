@@ -1,12 +1,20 @@
 """The comment above an export, and the check of its size."""
 
 import re
-from collections.abc import Sequence
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from dbmine.columns.targets import Target
 from dbmine.errors import plural
 from dbmine.models.plans import literals
 from dbmine.outputs.export.request import Request
+
+_KINDS = {
+    "text": "text",
+    **{kind: f"{kind}s" for kind in ("boolean", "date", "timestamp", "time", "interval")},
+}
+_MOST_NAMES = 100
 
 
 def finished(request: Request, text: str, notes: Sequence[str] | None) -> str:
@@ -27,7 +35,19 @@ def header(request: Request, statement: str, notes: Sequence[str]) -> str:
     ]
     if dialect.roomy and size > dialect.roomy[0]:
         lines.append(dialect.roomy[1].format(10 ** len(str(size * 4))))
-    return "".join(f"-- {_harmless(line)}\n" for line in lines)
+    return "".join(f"-- {_harmless(line)}\n" for line in [*lines, *_expected_types(request)])
+
+
+def _expected_types(request: Request) -> Iterator[str]:
+    """A column that holds its numbers or dates as text would be compared as text."""
+    renamed = {old.lower(): new for old, new in request.columns.items()}
+    by_kind = defaultdict(list)
+    for column in request.model.about.inputs:
+        by_kind[_KINDS.get(column.family, "numbers")].append(renamed.get(column.name.lower(), column.name))
+    for kind, names in by_kind.items():
+        rest = f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
+        listed = f"It expects {kind} in {', '.join(names[:_MOST_NAMES])}{rest}."
+        yield from textwrap.wrap(listed, 100, subsequent_indent="  ", break_on_hyphens=False)
 
 
 def _threshold(target: Target | None) -> str:

@@ -1,6 +1,7 @@
 """Weka's ARFF, through liac-arff."""
 
 import re
+from itertools import count
 from pathlib import Path
 
 from dbmine.engines.base import Engine
@@ -19,12 +20,15 @@ def read(engine: Engine, path: Path, label: str, request: Request) -> Cells:
     given = request.options.get("encoding")
     encoding = encoding_of(path, given)
     with text_of(path, encoding, label) as file:
+        numbers = count(1)
         try:
-            document = arff.load(map(_redeclared, file), return_type=arff.DENSE_GEN)
+            lines = (_redeclared(line) for line, _ in zip(file, numbers, strict=False))
+            document = arff.load(lines, return_type=arff.DENSE_GEN)
             kinds = dict(document["attributes"])
             schema = {c: "DOUBLE" if kind in ("NUMERIC", "REAL") else "VARCHAR" for c, kind in kinds.items()}
             rows = uploaded(engine, schema, document["data"])
         except (arff.ArffException, ValueError) as fault:
+            fault.line = next(numbers) - 1  # type: ignore[union-attr]
             raise Error(f"{label} cannot be read as ARFF: {fault}") from fault
     labels = frozenset(column for column, type in schema.items() if type == "VARCHAR")
     return Cells(rows, schema, False, encoding_notes(label, encoding, given), labels=labels)

@@ -13,11 +13,8 @@ from dbmine.engines.readers.request import setting
 from dbmine.errors import Error
 
 _BLOCK = 2**18
-_ENCODINGS = [
-    *["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"],
-    *["cp1252", "cp1251", "cp932", "gb18030", "cp949"],
-]
-"""One Windows code page for each script. Those of one script cannot be told apart on a few accents."""
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+"""Only one of the old code pages, since a few accents or a € do not tell them apart."""
 
 
 def encoding_of(path: Path, given: str | None) -> str:

@@ -110,7 +110,7 @@ _NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 def _variants(counts: Mapping[str, int], case: str) -> dict[str, list[str]]:
     """The spellings of each category, the commonest first."""
     variants = defaultdict(list)
-    for value in sorted(counts, key=lambda value: (-counts[value], value)):
+    for value in sorted(counts, key=lambda value: (-counts[value], value != " ".join(value.split()), value)):
         if "\0" not in value:
             variants[_key(value, case)].append(value)
     return variants

@@ -112,7 +112,7 @@ def choose(columns: Sequence[Column], request: Request, delimiter: str | None) -
             precedents = [news, past, [format for _, format in shown], request.known.values()]
             choices.append(_settled(column, formats, precedents, delimiter))
         elif formats or column.examples or column.wanted == "text":
-            choices.append(Choice(*formats))
+            choices.append(Choice(formats[0] if formats else VERBATIM))
         else:
             default = _WHEN_EMPTY.get(column.wanted or "")
             choices.append(
