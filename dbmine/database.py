@@ -16,6 +16,7 @@ from dbmine.algorithms import (
     ensembles,
     learners,
     rules,
+    selection,
     sequences,
     transforms,
     trees,
@@ -116,6 +117,8 @@ class Database:
             remote.files = FileAccess(self._session.cursors.cursor())
 
     # Trainers
+    auto = method(selection.auto, Model)
+    tune = method(selection.tune, Model)
     cart = method(trees.cart, Model)
     id3 = method(trees.id3, Model)
     c45 = method(trees.c45, Model)

@@ -112,6 +112,9 @@ class Training:
         """The rows under their own names again, to score or to train on. With a `prefix`, `y` and `w` too."""
         cells = {feature.name: feature.value for feature in self.features}
         schema = {feature.name: feature.column.type for feature in self.features}
+        for role in self.roles:
+            if role.role in self.carried:
+                cells[role.name], schema[role.name] = name(role.role), role.type
         if target := self.target:
             labels = [constant(target.column, found) for found in target.classes]
             cells[target.name] = _picked(name("y"), dict(enumerate(labels))) if labels else name("y")

@@ -20,6 +20,7 @@ from dbmine.columns.types import Column
 from dbmine.engines.formats import Format
 from dbmine.engines.tables import Rows, Table
 from dbmine.errors import Error, plural
+from dbmine.models.leaderboard import Leaderboard
 from dbmine.models.versions import version_of
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class About:
     seen: tuple[Seen, ...] = ()
     formats: dict[str, Format] = field(default_factory=dict)
     """How a file wrote the columns, where their types do not tell."""
+    leaderboard: Leaderboard | None = None
 
     @classmethod
     def of(cls, call: Call, training: Training) -> About:
@@ -139,6 +141,7 @@ class Fitted(ABC):
             "rows_used": about.rows_used,
             "rows_skipped": about.rows_skipped,
             **self.facts(),
+            **({"chosen_by": board.metric, "score": board.score} if (board := about.leaderboard) else {}),
             "notes": list(about.notes),
         }
 
@@ -151,10 +154,14 @@ class Fitted(ABC):
         return f"{title}{target}: {plural(about.rows_used, 'row')} used{skipped}"
 
     def all_tables(self) -> dict[str, Callable[[], Rows]]:
-        return {**self.tables(), "columns": self._columns_table, "info": self._info_table}
+        searched = {"leaderboard": board.table} if (board := self.about.leaderboard) else {}
+        return {**searched, **self.tables(), "columns": self._columns_table, "info": self._info_table}
 
     def __str__(self) -> str:
-        return "\n".join([self.heading, self.describe(), *(f"Note: {note}" for note in self.about.notes)])
+        board = [str(self.about.leaderboard)] if self.about.leaderboard else []
+        return "\n".join(
+            [self.heading, self.describe(), *board, *(f"Note: {note}" for note in self.about.notes)]
+        )
 
     def _columns_table(self) -> Rows:
         schema = dict.fromkeys(["column_name", "type", "role", "reason"], "VARCHAR")

@@ -1,0 +1,125 @@
+"""`auto` and `tune` choose by held-out rows, and report a score that new rows bear out."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import dbmine
+from dbmine.interfaces.shell import main
+from tests.conftest import PENGUINS, records
+
+QUICK = ["cart", "linear", "naive_bayes"]
+
+
+def table(rule, rows=600, seed=0):
+    random = np.random.default_rng(seed)
+    a, b, c, noise = random.normal(size=(4, rows))
+    return pa.table({"a": a, "b": b, "c": c, "y": rule(a, b, noise)})
+
+
+def overall(metrics, metric):
+    return next(row["value"] for row in records(metrics) if row["metric"] == metric and row["class"] is None)
+
+
+@pytest.mark.parametrize(
+    ("rule", "winner"),
+    [
+        (lambda a, b, noise: a - b + noise / 2 > 0, "linear"),
+        (lambda a, b, noise: (a > 0.5) != (b > -0.5), "cart"),
+    ],
+)
+def test_the_algorithm_that_suits_the_rule_wins(db, rule, winner):
+    model = db.auto(table(rule), target="y", algorithms=QUICK, effort=1)
+    board = records(model.details("leaderboard"))
+    assert model.info["algorithm"] == board[0]["algorithm"] == winner
+    assert [row["chosen"] for row in board] == [True, False, False, False]
+    assert {row["algorithm"] for row in board} == {*QUICK, "baseline"}
+    assert model.info["rows_used"] == 600
+    fresh = overall(model.evaluate(table(rule, 5000, seed=1)), "log_loss")
+    assert model.info["score"] == pytest.approx(fresh, abs=0.08)
+
+
+@pytest.mark.parametrize("metric", ["auto", "auc", "accuracy"])
+def test_noise_shows_no_skill(db, metric):
+    model = db.auto(
+        table(lambda a, b, noise: noise > 0), target="y", algorithms=QUICK, metric=metric, effort=1
+    )
+    assert records(model.details("leaderboard"))[0]["algorithm"] == "baseline"
+    assert model.info["leaves"] == 1 and "No model clearly beat the baseline" in str(model)
+
+
+def test_the_defaults_find_a_curve_and_show_what_simplicity_costs(db):
+    model = db.auto(table(lambda a, b, noise: np.sin(2 * a) * b + noise / 10), target="y", effort=1)
+    board = records(model.details("leaderboard"))
+    readable = next(row for row in board if row["readable"] and row["folds"] == 5)
+    assert board[0]["algorithm"] == "gradient_boosting" and board[0]["value"] < 0.6 * readable["value"]
+
+
+def test_a_candidates_value_is_its_cross_validation(db):
+    model = db.tune(
+        "cart", PENGUINS, target="species", grid={"max_depth": [1, 3]}, metric="accuracy", prune="none"
+    )
+    best = records(model.details("leaderboard"))[0]
+    folds = db.cross_validate("cart", PENGUINS, target="species", max_depth=3, prune="none")
+    assert json.loads(best["parameters"]) == {"max_depth": 3} and best["folds"] == 5
+    assert best["value"] == pytest.approx(
+        folds.filter("metric = 'accuracy'").aggregate("avg(value)").fetchall()[0][0]
+    )
+    assert model.fitted.tree == db.cart(PENGUINS, target="species", max_depth=3, prune="none").fitted.tree
+
+
+def test_the_table_is_profiled_once():
+    def profiles(grid):
+        seen = []
+        db = dbmine.connect(trace=lambda statement, _: seen.append(statement))
+        db.tune("linear", PENGUINS, target="sex", grid={"l2": grid})
+        return sum("columns/text_profile" in statement for statement in seen)
+
+    assert profiles([1]) == profiles([1, 10, 100]) <= 2
+
+
+def test_the_leaderboard_is_stored_and_works_from_sql_and_the_shell(db, tmp_path, capsys):
+    db.sql(
+        f"CALL dm_tune('linear', '{PENGUINS}', target := 'sex', grid := {{l2: [1, 1000]}}, name := 'tuned')"
+    )
+    db.sql(
+        f"CALL dm_auto('{PENGUINS}', target := 'sex', algorithms := ['linear'], effort := 1, name := 'found')"
+    )
+    first = "SELECT algorithm, value FROM dm_details('{}', 'leaderboard') WHERE chosen"
+    assert db.sql(first.format("tuned")).fetchall() == db.sql(first.format("found")).fetchall()
+    main(
+        [
+            "tune",
+            "linear",
+            PENGUINS,
+            "--target",
+            "sex",
+            "--grid",
+            '{"l2": [1, 1000]}',
+            "--output",
+            str(tmp_path / "m.json"),
+        ]
+    )
+    assert "Chosen among 3 by log_loss" in capsys.readouterr().out
+    assert db.load_model(tmp_path / "m.json").info["score"] == db.model("tuned").info["score"]
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "options", "message"),
+    [
+        ("cart", {"grid": {"max_dept": [1]}}, 'The nearest is "max_depth"'),
+        ("cart", {"grid": {"max_depth": [2, -1]}}, "max_depth must be"),
+        ("cart", {"grid": {"max_depth": []}}, "no value for max_depth"),
+        ("cart", {"grid": {"features": [["island"]]}}, "features cannot be in grid"),
+        ("cart", {"grid": {"max_depth": [1]}, "max_depth": 2}, "cannot be given a value too"),
+        ("cart", {"grid": {"max_depth": [*range(40)], "cp": [0.1] * 40}}, "1,600 combinations"),
+        ("cart", {"metric": "rmse"}, "rmse does not measure sex"),
+        ("kmeans", {}, "no supervised algorithm"),
+        ("auto", {}, "no algorithm to try"),
+    ],
+)
+def test_refusals(db, algorithm, options, message):
+    with pytest.raises(dbmine.Error, match=message):
+        db.tune(algorithm, PENGUINS, target="sex", **options)
