@@ -14,6 +14,7 @@ from dbmine.algorithms import (
     dependencies,
     deviations,
     ensembles,
+    forecasts,
     learners,
     rules,
     selection,
@@ -148,6 +149,7 @@ class Database:
     sequences = method(sequences.sequences, Relation)
     summarize = method(workflow.summarize, Relation)
     split = method(workflow.split, Relation)
+    forecast = method(forecasts.forecast, Relation)
     outliers = method(deviations.outliers, Relation)
     change_points = method(deviations.change_points, Relation)
     drift = method(deviations.drift, Relation)

@@ -129,6 +129,8 @@ def gather(
     used = source.find_all([time, *([] if value is None else [value]), *(group_by or ())])
     if grain and not ticks_per_day(column):
         raise Error(f'grain needs a date or a timestamp, and "{column.name}" is {column.type}.')
+    if regular and column.family == "date" and grain in ("second", "minute", "hour"):
+        raise Error(f'"{column.name}" holds dates, which have no {grain}s. Give a coarser grain.')
     measured = alias(cast(1, "DOUBLE") if value is None else amount(call, source, value), "amount")
     groups = grouped(engine, engine.pin(source, used), group_by)
     if not groups.rows:
@@ -146,6 +148,8 @@ def gather(
     if skipped := groups.rows - int(counts.sum()):
         call.note(f"{plural(skipped, 'row')} skipped (the time or the value is NULL or infinite).")
     grid, crowding = _sampled_grid(engine, raw, present, own, regular) if not grain else (None, 0.0)
+    if regular and column.family == "integer":
+        _refuse_written_dates(column, np.append(firsts, lasts))
     if regular and grid is None:
         grain = grain or _grain_of_events((lasts.max() - firsts.min()) / 10**6)
     if value is None and not grain and not regular and crowding == 1:
@@ -247,6 +251,17 @@ def _latest(engine: Engine, rows: Sql, groups: Ints) -> tuple[Points, Ints]:
     order = np.lexsort((found["tick"], found["g"]))
     members, times, counts = (np.asarray(found[key])[order] for key in ("g", "tick", "n"))
     return Points(members, times, np.ma.filled(found["amount"], np.nan)[order]), counts
+
+
+def _refuse_written_dates(column: Column, ends: Ticks) -> None:
+    """As numbers, 202412 and 202501 are 89 periods apart."""
+    for form, day in (("%Y%m", 1), ("%Y%m%d", 100)):
+        years, months = np.divmod(ends // day, 100)
+        if ((years >= 1900) & (years <= 2100) & (months >= 1) & (months <= 12) & (ends % day <= 31)).all():
+            raise Error(
+                f'"{column.name}" looks like dates written as numbers, such as {ends[0]}. '
+                f"Convert it in a query: strptime(CAST(... AS VARCHAR), '{form}')."
+            )
 
 
 def _grain_of_events(seconds: float) -> str:

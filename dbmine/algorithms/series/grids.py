@@ -192,7 +192,7 @@ def find_grid(clock: Column, groups: Ints, ticks: Ticks, rows: Ints) -> Grid | N
     grid = Steps(per_day, latest, step)
     if per_day and grid.seconds <= 60 and rows.std() > 0.3 * rows.mean():
         return None  # so many events that they fill every second or minute of the clock
-    if step == per_day and len(np.unique(rows)) == 1:
+    if step == per_day and rows.mean() < 1.1:
         days = np.unique((grid.periods(ticks) + latest // per_day - _MONDAY) % 7)
         if 4 <= len(days) < 7 and len(np.unique(ticks)) >= 3 * len(days):
             return Weekdays(per_day, latest % per_day, tuple(days.tolist()))

@@ -5,8 +5,9 @@ only if they stand out from their own scatter between cycles. Each band of their
 noise, after James and Stein, so that a year of days is smooth and a week keeps its edges.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import fdtrc
@@ -20,6 +21,7 @@ _WINSOR = 3.5 * 1.4826
 _SPARSE = 0.24
 """Demand is intermittent from this share of zeros: an interval of 1.32 periods (Syntetos and Boylan 2005)."""
 _CLOSED_CYCLES = 3
+_FEWEST_TO_BEND = 8
 
 
 @dataclass(frozen=True)
@@ -32,16 +34,17 @@ class BoxCox:
     """Keeps a zero off the pole of the logarithm."""
 
     def forward(self, values: Floats) -> Floats:
-        scaled = values + self.offset[:, None]
+        """The first axis of `values` is the series."""
+        scaled = (values.T + self.offset).T
         scaled[self.power == 0.5] **= 0.5
-        scaled[self.power == 0] = np.log(scaled[self.power == 0])
-        return scaled
+        scaled[self.power == 0] = np.log(np.maximum(scaled[self.power == 0], 1e-300))
+        return np.asarray(scaled)
 
     def inverse(self, scaled: Floats) -> Floats:
         values = scaled.copy()
         values[self.power == 0.5] = np.maximum(scaled[self.power == 0.5], 0) ** 2
-        values[self.power == 0] = np.exp(np.minimum(scaled[self.power == 0], 700))
-        return values - self.offset[:, None]
+        values[self.power == 0] = np.exp(np.minimum(scaled[self.power == 0], 350))
+        return np.asarray((values.T - self.offset).T)
 
 
 @dataclass(frozen=True)
@@ -56,16 +59,30 @@ class Seasons:
     scale: BoxCox
     intermittent: Flags
 
-    @property
+    @cached_property
     def found(self) -> Flags:
         """Which series has which season, shape (n_lengths, n_series)."""
         found = [x.any(axis=1) | shut.any(axis=1) for x, shut in zip(self.indices, self.closed, strict=True)]
         return np.array(found, np.bool_).reshape(len(self.lengths), len(self.intermittent))
 
+    def each(self) -> Iterator[tuple[float, Flags]]:
+        """Each length, with the series that have that season."""
+        return zip(self.lengths, self.found, strict=True)
+
     @property
     def counts(self) -> dict[float, int]:
-        """How many series have each season."""
-        return dict(zip(self.lengths, self.found.sum(axis=1).tolist(), strict=True))
+        return {length: int(found.sum()) for length, found in self.each()}
+
+    @property
+    def parameters(self) -> Floats:
+        """About how many numbers were fitted to each series: the harmonics that were not shrunk away."""
+        total = np.zeros(len(self.intermittent))
+        for indices, closed in zip(self.indices, self.closed, strict=True):
+            sizes = np.abs(np.fft.fft(indices))
+            total += np.count_nonzero(sizes > 1e-9 * sizes.max(axis=1, keepdims=True), axis=1) * (
+                1 - closed.mean(axis=1)
+            )
+        return total
 
     def at(self, positions: Ints) -> Floats:
         """The sum of the seasons, or NaN in a closed phase, shape (n_series, n_positions)."""
@@ -93,7 +110,7 @@ def find_seasons(values: Floats, lengths: Sequence[float], significance: float) 
         values = np.where(closed[-1][:, _phases(positions, length)], np.nan, values)
     known, least = (values == values).sum(axis=1), np.fmin.reduce(values, axis=1)
     intermittent = (least == 0) & ((values == 0).sum(axis=1) > _SPARSE * known)
-    bendable = np.flatnonzero((least >= 0) & ~intermittent)
+    bendable = np.flatnonzero((least >= 0) & ~intermittent & (known >= _FEWEST_TO_BEND))
     smallest = np.where(values > 0, values, np.inf).min(axis=1)
     offset = np.where((least == 0) & ~intermittent, smallest / 2, 0.0)
 
@@ -145,6 +162,7 @@ def likeliest_length(values: Floats) -> Ints:
     away /= np.abs(away).max(axis=1, keepdims=True) + 1e-300
     away -= steps * _slope(steps, away)
     away = away[:, 1:] - away[:, :-1] * np.maximum(_slope(away[:, :-1], away[:, 1:]), 0)  # whitened
+    away *= ~np.isnan(values[:, 1:] + values[:, :-1])
     size, known = away.shape[1], (values == values).sum(axis=1)
     if size < 6:
         return np.ones(len(values), np.int64)
@@ -154,7 +172,7 @@ def likeliest_length(values: Floats) -> Ints:
     # The sum of squares between phases, in units of the variance, is this sum over whole cycles.
     between = lengths * (1 + 2 * np.stack([correlations[:, n::n].sum(axis=1) for n in lengths], axis=1))
     gains = np.where(2 * lengths <= known[:, None], between - 2 * (lengths - 1), -np.inf)
-    return np.where(gains.max(axis=1) > 4, lengths[gains.argmax(axis=1)], 1)
+    return np.where(gains.max(axis=1) > 8, lengths[gains.argmax(axis=1)], 1)
 
 
 def _slope(x: Floats, y: Floats) -> Floats:
@@ -193,7 +211,10 @@ def _indices(values: Floats, length: float, significance: float, intermittent: F
     effective = noise.sum(axis=1) ** 2 / (noise**2 / degrees).sum(axis=1)  # Satterthwaite's
     overall = fdtrc(effective, effective * spare[:, 0], signal.sum(axis=1) / noise.sum(axis=1))
     strongest = fdtrc(degrees, degrees * spare, signal / noise).min(axis=1) * len(edges)
-    real = (2 * np.minimum(overall, strongest) < significance) & (repeats >= 1.75)
+    real = (2 * np.minimum(overall, strongest) < significance * np.where(intermittent, 0.1, 1)) & (
+        repeats >= 1.75
+    )
+    real &= values.shape[1] - (values == values).argmax(axis=1) >= 2 * int(length)
     kept = np.maximum(1 - noise / (signal + 1e-300), 0) * real[:, None]
     harmonics[:, 0] = 0
     harmonics[:, 1:] *= kept.repeat(np.diff(edges, append=harmonics.shape[1]), axis=1)

@@ -35,6 +35,10 @@ class Chart:
     dots: Sequence[Dot] = ()
     marks: Sequence[float] = ()
     """Where to draw upright lines."""
+    band: Sequence[tuple[float, float, float]] = ()
+    """An area to shade in the last line's colour: each x, with its low and high y."""
+    x_ticks: Sequence[float] = ()
+    """Where to label the x axis. By default, at round numbers."""
     x_label: Callable[[float], str] = shown
     width: int = 380
 
@@ -42,13 +46,18 @@ class Chart:
         lines = {name: [p for p in line if _finite(*p)] for name, line in self.lines.items()}
         dots = [dot for dot in self.dots if _finite(dot.x, dot.y)]
         points = [*(point for line in lines.values() for point in line), *((dot.x, dot.y) for dot in dots)]
+        outline = [(x, low) for x, low, _ in self.band] + [(x, high) for x, _, high in reversed(self.band)]
+        points += (outline := [point for point in outline if _finite(*point)])
         if not points:
             return tag("p", "Nothing to draw.")
         x = _Axis([x for x, _ in points], _LEFT, self.width - _RIGHT)
         y = _Axis([y for _, y in points], _HEIGHT - _BOTTOM, _TOP)
-        paths = [" ".join(f"{x(a):.1f},{y(b):.1f}" for a, b in line) for line in lines.values()]
+        area, *paths = (
+            " ".join(f"{x(a):.1f},{y(b):.1f}" for a, b in line) for line in [outline, *lines.values()]
+        )
         drawn = [
             self._frame(x, y),
+            tag("polygon", points=area, fill=colour(len(lines) - 1), opacity=0.25) if area else None,
             [
                 tag("polyline", points=p, fill="none", stroke=colour(at), stroke_width=1.6)
                 for at, p in enumerate(paths)
@@ -73,7 +82,10 @@ class Chart:
         return [
             [tag("path", d=f"M{x.start} {y(at):.1f}H{x.end}", stroke="#e8ebef") for at in y.ticks()],
             [tag("text", shown(at), x=_LEFT - 5, y=y(at) + 4, text_anchor="end") for at in y.ticks()],
-            [tag("text", self.x_label(at), x=x(at), y=y.start + 16, **middle) for at in x.ticks()],
+            [
+                tag("text", self.x_label(at), x=x(at), y=y.start + 16, **middle)
+                for at in self.x_ticks or x.ticks()
+            ],
             tag("text", self.x_title, x=(x.start + x.end) / 2, y=_HEIGHT - 4, **middle),
             tag("text", shortened(self.y_title, 34), transform=upright, **middle),
         ]

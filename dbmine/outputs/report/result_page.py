@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 
 from dbmine.algorithms.deviations.breaks.noise import calm_level
-from dbmine.algorithms.deviations.series import Series, adjusted_series
+from dbmine.algorithms.deviations.series import adjusted_series
+from dbmine.algorithms.forecasts.jobs import Job
 from dbmine.algorithms.series.gathering import gather, tick_of
 from dbmine.call import Call
-from dbmine.columns.features import from_ticks
-from dbmine.columns.types import NUMBERS, TEMPORAL, family
+from dbmine.columns.features import ticks
+from dbmine.columns.types import NUMBERS, family
 from dbmine.engines.base import Engine
-from dbmine.engines.fragments import Hole, Sql, name, sql
+from dbmine.engines.fragments import Hole, Sql, cast, name, sql
 from dbmine.engines.tables import Rows, Schema
 from dbmine.errors import plural
-from dbmine.outputs.report.charts import Chart, Dot, Point, bars, colour
+from dbmine.outputs.report.charts import Chart, Dot, bars, colour
 from dbmine.outputs.report.markup import MOST_ROWS, Html, card, notes, page, shown, table, tag
+from dbmine.outputs.report.series_charts import MOST_SERIES, WIDTH, forecast_cards, series_chart
 
 _MOST_BARS = 25
 _MOST_DOTS = 3000
-_MOST_SERIES = 12
-_WIDTH = 1100
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ def result_page(call: Call, arguments: Mapping[str, Any], result: Result) -> str
         pictures = _patterns(result)
     elif call.function == "change_points":
         pictures = _changes(quiet, arguments, result)
+    elif call.function == "forecast" and not arguments["backtest"]:
+        pictures = _forecasts(quiet, arguments, result)
     elif call.function == "outliers":
         flag, score = (name(arguments["prefix"] + column) for column in ("is_outlier", "score"))
         result = result.where(flag, sql("{score} DESC", score=score))
@@ -80,7 +82,7 @@ def _rules(result: Result) -> Iterator[Html]:
     caption = tag("p", f"Up to {_MOST_DOTS:,} rules. A darker one has more lift; point at it to read it.")
     yield card(
         "Support and confidence",
-        Chart("support", "confidence", dots=dots, width=_WIDTH).draw(),
+        Chart("support", "confidence", dots=dots, width=WIDTH).draw(),
         caption,
         wide=True,
     )
@@ -96,11 +98,11 @@ def _patterns(result: Result) -> Iterator[Html]:
 def _changes(call: Call, arguments: Mapping[str, Any], result: Result) -> Iterator[Html]:
     asked = [arguments[key] for key in ("source", "time", "value", "group_by", "grain", "aggregate")]
     changes = Rows(result.schema, result.first(10**6))
-    for series in islice(adjusted_series(call, gather(call, *asked), arguments["season"]), _MOST_SERIES):
+    for series in islice(adjusted_series(call, gather(call, *asked), arguments["season"]), MOST_SERIES):
         width = len(series.key)
         own = [row[width] for row in changes.rows if tuple(row[:width]) == tuple(series.key)]
         positions = np.searchsorted(series.positions, own).tolist()
-        chart = _chart(series, arguments["time"], arguments["value"] or "rows")
+        chart = series_chart(series, arguments["time"], arguments["value"] or "rows")
         chart.marks = series.ticks[positions].tolist()
         if arguments["change"] == "mean" and len(series.values) > 4:
             values = np.asarray(series.values, np.float64)
@@ -126,6 +128,22 @@ def _changes(call: Call, arguments: Mapping[str, Any], result: Result) -> Iterat
         )
 
 
+def _forecasts(call: Call, arguments: Mapping[str, Any], result: Result) -> Iterator[Html]:
+    asked = [arguments[key] for key in ("source", "time", "value", "group_by", "grain", "aggregate")]
+    job = Job.plan(
+        gather(call, *asked, regular=True), arguments["season"], arguments["horizon"], arguments["level"]
+    )
+    clock = job.series.clock
+    time = cast(name("time"), clock.type) if clock.family == "timestamp" else name("time")
+    cells = [
+        ticks(clock, time),
+        *map(name, ("forecast", "lower", "upper", "method", *job.series.groups.columns)),
+    ]
+    yield from forecast_cards(
+        call, job, result.first(MOST_SERIES * job.horizon, *cells), arguments["value"] or "rows"
+    )
+
+
 def _outliers(call: Call, arguments: Mapping[str, Any], result: Result) -> Iterator[Html]:
     source, groups = arguments["source"], arguments["source"].find_all(arguments["group_by"])
     others = source.find_all([arguments["time"], *groups, *(arguments["exclude"] or ())])
@@ -139,11 +157,11 @@ def _outliers(call: Call, arguments: Mapping[str, Any], result: Result) -> Itera
         for c in numbers
         for s in adjusted_series(call, gather(call, source, arguments["time"], c, groups, None, "mean"), 1)
     )
-    for column, series in islice(every, _MOST_SERIES):
+    for column, series in islice(every, MOST_SERIES):
         flagged = result.first(
             _MOST_DOTS, tick_of(call.engine, series.clock), name(column), reason, *map(name, groups)
         )
-        chart = _chart(series, arguments["time"], column)
+        chart = series_chart(series, arguments["time"], column)
         chart.dots = [
             Dot(tick, float(value), why)
             for tick, value, why, *key in flagged
@@ -152,19 +170,3 @@ def _outliers(call: Call, arguments: Mapping[str, Any], result: Result) -> Itera
         yield card(
             f"{shown([column, *series.key])}: {plural(len(chart.dots), 'outlier')}", chart.draw(), wide=True
         )
-
-
-def _chart(series: Series, time: str, value: str) -> Chart:
-    def when(tick: float) -> str:
-        if series.clock.family not in TEMPORAL:
-            return shown(tick)
-        return str(from_ticks(series.clock, round(tick)))[: 10 if series.times[-1] > 7 else 19]
-
-    return Chart(time, value, {value: _thinned(series)}, x_label=when, width=_WIDTH)
-
-
-def _thinned(series: Series) -> list[Point]:
-    """The lowest and the highest point at each pixel, which look the same as all of them."""
-    parts = np.array_split(np.arange(len(series.values)), min(_WIDTH, len(series.values)))
-    kept = sorted({part[pick(series.values[part])] for part in parts for pick in (np.argmin, np.argmax)})
-    return list(zip(series.ticks[kept].tolist(), series.values[kept].tolist(), strict=True))
