@@ -29,7 +29,7 @@ _EVIDENCE = 10
 _ROWS_PER_RULE = 4
 _STRAY_SHARE, _MOST_STRAYS = 0.02, 50
 _FEWEST_SCREENED = 2000
-_FEATURES_PER_QUERY = 500
+_FEATURES_PER_QUERY, _VALUES_PER_QUERY = 500, 2_000_000
 
 
 def note_leaks(
@@ -61,10 +61,10 @@ def note_leaks(
     for size in sorted({max(math.ceil(x * check.loss_left * count), _FEWEST_SCREENED) for x in (1.25, 4)}):
         if size < count / 2:
             first = sql("(SELECT * FROM {rows} AS source LIMIT {size})", rows=rows, size=size)
-            counts = _count(engine, first, features, check)
+            counts = _count(engine, first, size, features, check)
             features = [feature for feature, counted in counts if check.may_leak(feature, counted)]
     findings = defaultdict(list)
-    for feature, counted in _count(engine, rows, features, check):
+    for feature, counted in _count(engine, rows, count, features, check):
         if finding := check.finding(feature, counted):
             findings[finding].append(feature.name)
     for finding, names in findings.items():
@@ -211,10 +211,12 @@ def _class_rows(engine: Engine, rows: Sql, target: Target) -> list[int]:
 
 
 def _count(
-    engine: Engine, rows: Sql, features: Sequence[Feature], check: _Check
+    engine: Engine, rows: Sql, count: int, features: Sequence[Feature], check: _Check
 ) -> Iterator[tuple[Feature, Counted]]:
-    for start in range(0, len(features), _FEATURES_PER_QUERY):
-        some = features[start : start + _FEATURES_PER_QUERY]
+    # Each query binds every column of the rows again, so a short and wide table takes a single one.
+    step = max(_FEATURES_PER_QUERY, _VALUES_PER_QUERY // count)
+    for start in range(0, len(features), step):
+        some = features[start : start + step]
         # A category's position is odd, which tells the query not to bin its value.
         positions = [2 * at + feature.categorical for at, feature in enumerate(some)]
         values = [_category_key(engine, f) if f.categorical else _unit_number(f) for f in some]
