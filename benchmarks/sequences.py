@@ -120,7 +120,7 @@ def spark(scale):
     def events(spark, count):
         return cached(spark.createDataFrame(clicks(count)).repartition(2))
 
-    db, sequences = dbmine.connect(session()), int(200_000 * scale)
+    db, sequences = dbmine.connect(session()), int(100_000 * scale)
     _, seconds, found, peer_seconds, expected = race(events, sequences, ours, theirs)
     quality = f"{len(found):,} patterns against {len(expected):,}"
     return [

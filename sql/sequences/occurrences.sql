@@ -1,4 +1,4 @@
--- Each pattern's id-list: the events at which it can end, each with its neighbours in the sequence.
+-- The id-lists of the frequent patterns: the events at which each can end, with the ends before and after.
 SELECT
     ends.sequence,
     ends.moment,
@@ -6,7 +6,8 @@ SELECT
     patterns.parent,
     patterns.step,
     patterns.live,
-    lag(ends.moment) OVER (PARTITION BY ends.sequence, patterns.pattern ORDER BY ends.moment) AS previous_end,
-    lead(ends.moment) OVER (PARTITION BY ends.sequence, patterns.pattern ORDER BY ends.moment) AS next_end
+    patterns.may_tie,
+    {previous_end} AS previous_end,
+    {next_end} AS next_end
 FROM {ends} AS ends
-JOIN {patterns} AS patterns ON patterns.parent = ends.parent AND patterns.step = ends.step
+JOIN {patterns} AS patterns ON {same_pattern}

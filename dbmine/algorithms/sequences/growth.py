@@ -26,7 +26,7 @@ class Growth:
     limit: Limit
     progress: Callable[[], object]
     worth_growing: Callable[[Patterns], Flags] | None = None
-    """Flags the patterns of a new level that may begin a wanted one. By default all may."""
+    """Flags the patterns of a new level that may begin a wanted one. It replaces the usual pruning."""
 
     def search(self, group: Ints) -> list[Patterns]:
         """The frequent patterns by size, given each code's group. Some may miss a threshold that rose."""
@@ -49,7 +49,7 @@ class Growth:
     def _live(self, top: Patterns) -> Ints:
         self.threshold.end_level(top.size)
         live = top.nodes.count >= self.threshold.needed[top.group]
-        return np.flatnonzero(live & self.worth_growing(top) if self.worth_growing else live)
+        return np.flatnonzero(live & (self.worth_growing or _suffix_grew)(top))
 
     def _frequent_extensions(self, levels: list[Patterns], live: Ints) -> Extensions:
         top, threshold, most = levels[-1], self.threshold, max(self.limit.most, MAX_RESULTS)
@@ -85,3 +85,12 @@ class Growth:
                 if (total := total + weight * len(found)) > _MARGIN * most:
                     self.limit.check(total)
                 level, live = level.extended(found), np.arange(len(found))
+
+
+def _suffix_grew(level: Patterns) -> Flags:
+    """GSP's pruning: a pattern can grow only if it did without its first item. That holds under any gap."""
+    if level.previous is None:
+        return np.ones(len(level), dtype=bool)
+    suffixes = level.steps[:, 1:].copy()
+    suffixes[:, 0] %= level.n_codes
+    return np.isin(level.previous.find(suffixes), level.nodes.parent)
