@@ -33,13 +33,17 @@ def reader(rows: Placed, bins: OpenBins, measure: Measure) -> BinReader:
     opened = subquery(balanced("UNION ALL", each))
     number = (bins.feature * rows.n_ids + bins.node) * width + bins.code
     if bins.n_parts > 1:
-        if bins.n_rows <= rows.n_rows:  # they are read twice
-            opened = engine.materialise(sql("SELECT * FROM {opened} AS opened", opened=opened))
+        if bins.n_rows <= rows.n_rows:  # they are read twice. Unless they are sorted, DuckDB takes one thread
+            opened = engine.materialise(sql("SELECT * FROM {opened} AS opened ORDER BY place", opened=opened))
         first = np.arange(len(number)) * bins.n_parts
         listed = engine.upload(
             {"bin": number, "first_place": first, "low": bins.low, "high": bins.high, "scale": bins.scale}
         )
-        opened = subquery(engine.step("trees/bin_parts", opened=opened, bins=listed, measured=measured))
+        opened = subquery(
+            engine.step(
+                "trees/bin_parts", opened=opened, bins=listed, last_part=bins.n_parts - 1, measured=measured
+            )
+        )
 
     def read(places: Ints | None) -> tuple[Ints, Ints, Observed]:
         wanted = opened

@@ -51,6 +51,10 @@ def routes_of(
         node = sql("coalesce({tries})", tries=[*asked, tries[-1]]) if asked else tries[0]
         if len(targets) != 2 or default not in targets:
             found.append(node)
+        elif not asked and input.categorical and _is_dense(input, keys):
+            found.append(
+                Fork(flag(_by_code(input, keys, ways, missing) == targets[0], input.key), *targets.tolist())
+            )
         elif not asked and not input.categorical and len(keys) == 1:
             found.append(_at_cut(input, input.numbers(keys).item(), *ways.tolist(), missing))
         else:
@@ -94,7 +98,7 @@ def lookup(entries: Numbers, position: Sql) -> Sql:
 def flag(flags: Flags, position: Sql) -> Sql:
     """`flags[position]`."""
     bits = literal((flags.view(np.uint8) + ord("0")).tobytes().decode())
-    return sql("get_bit(CAST({bits} AS BIT), {position}) = 1", bits=bits, position=position)
+    return sql("get_bit(CAST({bits} AS BIT), CAST({position} AS INTEGER)) = 1", bits=bits, position=position)
 
 
 def _at_cut(input: Input, cut: float, low: int, high: int, missing: int) -> Fork:
@@ -114,10 +118,19 @@ def _next_node(input: Input, keys: Ints, ways: Ints, missing: int) -> Sql:
         )
     if not input.categorical:
         return bisection(input.key, [0, *keys.tolist()], [missing, *ways.tolist()])
-    if len(keys) < 4 or 64 * len(keys) < input.size:
+    if len(keys) < 4 or not _is_dense(input, keys):
         return mapping(
             input.key, dict(zip([0, *keys.tolist()], [missing, *ways.tolist()], strict=False)), ways.item(-1)
         )
+    return lookup(_by_code(input, keys, ways, missing), input.key)
+
+
+def _is_dense(input: Input, keys: Ints) -> bool:
+    """Whether an entry for every code is shorter than a test for each that is listed."""
+    return input.size <= 64 * len(keys)
+
+
+def _by_code(input: Input, keys: Ints, ways: Ints, missing: int) -> Ints:
     table = np.full(input.size, ways[-1])
     table[0], table[keys] = missing, ways[:-1]
-    return lookup(table, input.key)
+    return table
