@@ -17,6 +17,7 @@ DRAWS = 2**31 - 1
 SMALL = 200_000
 _PROBE = 20_000
 _QUICK_KEY_COLUMNS = 3
+_ORDERING_FEATURES = 100
 _DAY = 86_400
 
 
@@ -57,9 +58,16 @@ def copies_are_rare(training: Training) -> bool:
     )
 
 
+def tie_breakers(training: Training) -> list[Sql]:
+    """Columns that order rows with one key. Those that share it by chance differ in an early feature."""
+    columns, features = training.columns, len(training.features)
+    return columns[: min(features, _ORDERING_FEATURES)] + columns[features:]
+
+
 def _drawn_by(training: Training, copies: str, **holes: int) -> Sql:
     engine, columns = training.engine, training.columns
-    keyed = engine.step(copies, columns=columns, keyed=_keyed(training, training.features), **holes)
+    keyed = _keyed(training, training.features)
+    keyed = engine.step(copies, columns=columns, order=tie_breakers(training), keyed=keyed, **holes)
     return subquery(engine.step("columns/draw", columns=columns, keyed=keyed))
 
 

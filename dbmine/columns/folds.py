@@ -8,7 +8,7 @@ from typing import Any
 
 from dbmine.columns.copies import has_true_copies
 from dbmine.columns.dataset import Training
-from dbmine.columns.draws import SMALL, drawn, drawn_by_content, drawn_by_entity
+from dbmine.columns.draws import SMALL, drawn, drawn_by_content, drawn_by_entity, tie_breakers
 from dbmine.columns.targets import constant
 from dbmine.columns.types import NUMBERS, Column, plain
 from dbmine.engines.fragments import Hole, Sql, cast, join, literal, name, sql, subquery
@@ -137,7 +137,7 @@ def _dealt(training: Training, count: int, keys_only: bool = False) -> _Dealt:
     if training.count > SMALL:
         rows = _Dealt(training, drawn(training), count).with_fold(sql("draw % {count}", count=count))
         return _Dealt(training, rows, count)
-    order = [*[name("y")] * training.classifies, name("draw"), *columns]
+    order = [*[name("y")] * training.classifies, name("draw"), *tie_breakers(training)]
     query = engine.step(
         "columns/deal_folds", columns=columns, order=order, folds=count, drawn=drawn(training)
     )

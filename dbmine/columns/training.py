@@ -1,6 +1,6 @@
 """Prepare a source for mining: check the options, choose the features and leave out unusable rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,11 +13,12 @@ from dbmine.columns.leaks import note_leaks
 from dbmine.columns.roles import CODES, UNIQUE, Role, judge, profile, refuse_nanoseconds, without_noise
 from dbmine.columns.types import NUMBERS, TEMPORAL, Column, family
 from dbmine.columns.usable import Usable
-from dbmine.engines.fragments import alias, name
+from dbmine.engines.fragments import Sql, alias, name, sql
 from dbmine.engines.tables import Table
 from dbmine.errors import Error, quoted
 
 MAX_FEATURES = 10_000
+_COLUMNS_PER_SCAN = 500
 
 
 def prepare(
@@ -57,12 +58,24 @@ def prepare(
         roles.append(Role(target.name, target.type, "target", reason))
     cells = [*usable.outcome(target), *(alias(usable.clean(c), key) for key, c in carried.items())]
 
-    rows = usable.select([*cells, *(alias(usable.clean(c.name), f"x{at}") for at, c in enumerate(columns))])
-    seen = profile(call.engine, rows, {column: name(f"x{at}") for at, column in enumerate(columns)})
+    safe = {column: name(f"x{at}") for at, column in enumerate(columns)}
+
+    def select(some: Sequence[Column]) -> Sql:
+        return usable.select(
+            [*cells, *(sql("{x} AS {safe}", x=usable.clean(c.name), safe=safe[c]) for c in some)]
+        )
+
+    # Each scan selects only its own columns: an engine binds every column of a query, used or not.
+    parts = [
+        columns[start : start + _COLUMNS_PER_SCAN] for start in range(0, len(columns), _COLUMNS_PER_SCAN)
+    ]
+    seen = [f for part in parts for f in profile(call.engine, select(part), {c: safe[c] for c in part})]
     texts = [feature.name for feature in seen if feature.column.family == "text"]
     tally = usable.tally(texts, cells, by_class and bool(target and target.classifies)) if texts else None
     named = options.get("features") is not None
-    judged = judge(call.engine, rows, usable.count, seen, tally.profiles() if tally else {}, named, declared)
+    judged = judge(
+        call.engine, select(columns), usable.count, seen, tally.profiles() if tally else {}, named, declared
+    )
     by_name = {role.name: role for role in [*judged, *roles]}
     guessed = guess_keys(usable, target, _repeating(suspects, by_name, time)) if target else {}
     by_name |= {c: replace(by_name[c], role="key", reason=reason) for c, reason in guessed.items()}
