@@ -56,6 +56,13 @@ def test_binding_trains_nothing(db, statement):
     assert len(db.models()) == 0
 
 
+def test_a_view_over_a_trainer_is_an_error(db):
+    with pytest.raises(dbmine.Error, match="a view would do nothing now"):
+        db.sql(f"/* by a tool */ CREATE OR REPLACE VIEW v AS FROM {TRAIN}")
+    db.sql(f"CREATE TABLE summary AS FROM {TRAIN}; CREATE VIEW v AS FROM dm_predict('m', 't')")
+    assert len(db.sql("FROM v")) == 100
+
+
 def test_counting_a_trainers_rows_trains_once(db):
     assert db.sql(f"SELECT count(*) FROM {TRAIN}").fetchall() == [(1,)]  # twice would find the name taken
     assert len(db.models()) == 1

@@ -129,7 +129,7 @@ def test_a_kernel_is_kept_only_for_results_and_recent_calls(db):
 
 def test_cursors_share_one_set_of_functions():
     connection = duckdb.connect()
-    counting = "SELECT count(*) FROM duckdb_functions() WHERE starts_with(function_name, '_dm_')"
+    counting = "SELECT count(*) FROM duckdb_functions() WHERE function_type = 'scalar'"
 
     def use_a_cursor():
         with connection.cursor() as cursor:

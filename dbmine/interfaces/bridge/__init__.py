@@ -31,8 +31,6 @@ if TYPE_CHECKING:
     from dbmine.interfaces.bridge.binding import Binder
     from dbmine.interfaces.bridge.jobs import Jobs
 
-_FOLLOWED = ("file_search_path", "search_path")
-"""The caller's settings that say what a source's name means."""
 _BRIDGES: weakref.WeakKeyDictionary[DuckDBPyConnection, Bridge] = weakref.WeakKeyDictionary()
 _NUMBERS = count(1)
 
@@ -48,7 +46,7 @@ def install(connection: DuckDBPyConnection, functions: Functions) -> Bridge:
     with bridge.lock:
         bridge.suffix = udfs.register(connection)
         macros = [macro for function in functions.values() for macro in bridge.macros(function)]
-        connection.execute(join(";", macros).text)
+        connection.execute(join(";", [step("bridge/caller", "duckdb"), *macros]).text)
     return bridge
 
 
@@ -92,8 +90,8 @@ class Bridge:
     def engine_for(self, request: dict[str, Any]) -> DuckDBEngine:
         """An engine on a new cursor, which looks for tables and files where the request's caller does."""
         engine = self.engine(self.session.cursors.cursor())
-        for key in _FOLLOWED:
-            if value := request.pop(f"_{key}"):
+        for key, value in request.pop("_settings").items():
+            if value:
                 with suppress(Error):  # it is locked, or names a schema that only the caller sees
                     engine.run(sql("SET SESSION {key} = {value}", key=name(key), value=literal(value)))
         return engine
@@ -110,12 +108,9 @@ class Bridge:
         ]
         fields = [sql("{key}: {value}", key=literal(p.name), value=name(p.name)) for p in parameters]
         fields.append(sql("'_function': {function}", function=literal(function.name)))
-        fields += [
-            sql("{field}: current_setting({key})", field=literal(f"_{key}"), key=literal(key))
-            for key in _FOLLOWED
-        ]
+        fields.append(sql("'_settings': _dm_settings()"))
         if function.kind in ("trainer", "action"):
-            fields.append(sql("'_in_view': {test}", test=step("bridge/in_view", "duckdb")))
+            fields.append(sql("'_in_view': _dm_in_view()"))
         head = sql(
             "CREATE OR REPLACE TEMP MACRO {dm}({slots}) AS", dm=name(f"dm_{function.name}"), slots=slots
         )
