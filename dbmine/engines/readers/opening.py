@@ -1,5 +1,6 @@
 """Open a file, a glob or a folder as a table."""
 
+import re
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -206,6 +207,8 @@ def _refuse_totals(engine: Engine, label: str, cells: Cells, conversion: Convers
     first = next((value for value, format in formats.items() if format.kind == "text"), None)
     amounts = [value for value, format in formats.items() if format.kind == "number"]
     if first is None or not amounts:
+        return
+    if (words := formats[first].spellings) and not any(map(re.compile(_TOTAL).fullmatch, words)):
         return
     total = engine.step("readers/is_total", x=first, word=literal(_TOTAL))
     (found,) = engine.one(sql("SELECT count(*) FROM {rows} WHERE {total}", rows=conversion.rows, total=total))

@@ -36,13 +36,12 @@ class Dialect:
 def dialect_of(head: Sequence[str], options: ReadOptions, usual: str) -> Dialect:
     """The dialect in which most of the first lines have one number of cells."""
     head = head[options.get("skip") or 0 :]
+    text = "".join(head)
     declared = re.fullmatch(r"sep=(.)\s*", head[0]) if head else None
     given = options.get("delimiter") or (declared[1] if declared else None)
     if len(given := _NAMED.get(given or "", given) or "") > 1 or len(options.get("quote") or "") > 1:
         raise Error("delimiter must be one character, 'tab' or 'space', and quote one character or ''.")
-    dialects = [
-        _quoting(head, mark, options) for mark in given or _DELIMITERS if given or mark in "".join(head)
-    ]
+    dialects = [_quoting(head, mark, options) for mark in given or _DELIMITERS if given or mark in text]
     scores = [_agreement(head, dialect) for dialect in dialects]
     best = dialects[scores.index(max(scores))] if dialects else Dialect(usual)
     if given:
@@ -89,16 +88,21 @@ def _quoting(head: Sequence[str], delimiter: str, options: ReadOptions) -> Diale
     text, gap = "".join(head), re.escape(delimiter)
     quote = options.get("quote")
     if quote is None:
-        opened = len(re.findall(rf"(?m)(^|{gap}) *'", text))
-        closed = len(re.findall(rf"(?m)(^|{gap}) *'([^'\r\n]|''|\\')*'(?={gap}|\r?$)", text))
-        quote = "'" if opened == closed > 1 and not re.search(rf'(?m)(^|{gap}) *"', text) else '"'
-    padded = bool(quote) and re.search(f"{gap} +{re.escape(quote)}", text) is not None
+        quote = "'" if "'" in text and _has_single_quotes(text, gap) else '"'
+    padded = bool(quote) and quote in text and re.search(f"{gap} +{re.escape(quote)}", text) is not None
     usual = Dialect(delimiter, quote, padded=padded)
     if not quote or quote not in text:
         return usual
     others = [Dialect(delimiter, quote, True, padded)] * (f"\\{quote}" in text)
     others += [Dialect(delimiter, "")] * (delimiter == "\t" and "quote" not in options)
     return max([usual, *others], key=lambda dialect: _agreement(head, dialect)) if others else usual
+
+
+def _has_single_quotes(text: str, gap: str) -> bool:
+    """Whether every cell that starts with one also ends with one, and none starts with a double quote."""
+    opened = len(re.findall(rf"(?m)(^|{gap}) *'", text))
+    closed = len(re.findall(rf"(?m)(^|{gap}) *'([^'\r\n\\]|''|\\.)*+'(?={gap}|\r?$)", text))
+    return opened == closed > 1 and not re.search(rf'(?m)(^|{gap}) *"', text)
 
 
 def _readable(head: Sequence[str], dialect: Dialect) -> list[Line]:

@@ -4,6 +4,8 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from dbmine.declare import ReadOptions
@@ -28,6 +30,10 @@ class Line(NamedTuple):
         return [text for cell in self.cells if (text := cell.strip(SPACES))]
 
     @property
+    def is_blank(self) -> bool:
+        return not any(cell.strip(SPACES) for cell in self.cells)
+
+    @property
     def is_remark(self) -> bool:
         """A comment, or the fence around a table that was copied from a web page."""
         return bool(self.cells) and re.match(r"#(\s|$)|```|sep=.?$", self.cells[0]) is not None
@@ -47,7 +53,7 @@ class Layout:
 
 
 def layout_of(head: Sequence[Line], label: str, options: ReadOptions) -> Layout:
-    lines = [line for line in head if line.filled and line.number > (options.get("skip") or 0)]
+    lines = [line for line in head if not line.is_blank and line.number > (options.get("skip") or 0)]
     if not lines:
         raise Error(f"{label} is empty{' after the skipped lines' * bool(options.get('skip'))}.")
     table = _Table(lines)
@@ -239,11 +245,12 @@ class _Table:
         return counted and (found[0] == 0 or (found[0] == 1 and len(found) > 4))
 
     def _kind_of_column(self, position: int) -> str | None:
-        cells = [cell for line in self._body if not is_marker(cell := line.cell(position))]
-        kinds = Counter(map(_kind, cells[:_SAMPLE])).most_common(1)
-        return kinds[0][0] if kinds and kinds[0][1] >= 0.6 * len(cells[:_SAMPLE]) else None
+        cells = (cell for line in self._body if not is_marker(cell := line.cell(position)))
+        kinds = Counter(map(_kind, islice(cells, _SAMPLE)))
+        return next((kind for kind, count in kinds.items() if count >= 0.6 * kinds.total()), None)
 
 
+@lru_cache(4096)
 def _kind(cell: str) -> str | None:
     if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", cell):
         return "number"

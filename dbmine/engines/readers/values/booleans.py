@@ -18,8 +18,9 @@ def candidates(cells: Collection[str], wanted: bool, type: str = "BOOLEAN") -> l
     return [Format("boolean", type, "any" if wanted else "")] if fits else []
 
 
-def plain(format: Format, cell: Sql) -> Sql:
-    return cast(sql("CASE lower({x}) WHEN 'true' THEN TRUE WHEN 'false' THEN FALSE END", x=cell), format.type)
+def is_plain(format: Format, cell: Sql, cast: Sql) -> Sql | None:
+    """Whether the cell's cast, which is quick, is also right: of the words that it takes, two are long."""
+    return sql("strlen({cell}) > 3", cell=cell) if format.type == "BOOLEAN" else None
 
 
 def parsed(format: Format, cell: Sql) -> Sql:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from dbmine.engines.base import Engine
 from dbmine.engines.formats import Format
-from dbmine.engines.fragments import Sql, balanced, join, literal, sql
+from dbmine.engines.fragments import Hole, Sql, balanced, join, literal, sql
 from dbmine.engines.readers.values import booleans
 from dbmine.engines.readers.values.markers import AMONG_TEXT, SPACES, among_text, trimmed
 
@@ -46,27 +46,30 @@ class Categories:
         return sql("CASE {text} {whens} ELSE {text} END", text=text, whens=join(" ", whens)) if keys else text
 
 
-def tallies(engine: Engine, rows: Sql, cells: Sequence[Sql], own_markers: Sequence[str]) -> list[Tally]:
-    """Count the values of some text columns."""
-    if not cells:
-        return []
-    sizes = [sql("approx_count_distinct({cell})", cell=cell) for cell in cells]
-    complete = [size <= _MOST_CATEGORIES for size in engine.one(sql("SELECT {n} FROM {t}", n=sizes, t=rows))]
-    markers = [*map(literal, [*AMONG_TEXT, *own_markers])]
-    queries = [
-        engine.step(
-            "readers/tally" if complete[at] else "readers/untidy",
-            position=at,
-            cell=cell,
-            rows=rows,
-            markers=markers,
-        )
-        for at, cell in enumerate(cells)
-    ]
-    counts: list[dict[str, int]] = [{} for _ in cells]
-    for at, cell, count in engine.fetch(balanced("UNION ALL", queries)):
+def tallies(
+    engine: Engine, rows: Sql, cells: Sequence[Sql], own_markers: Sequence[str], is_large: bool
+) -> list[Tally]:
+    """Count the values of some text columns. A large file's first rows spare its keys from being counted."""
+    listed = list(range(len(cells)))
+    if is_large and cells:
+        sizes = [sql("approx_count_distinct({cell})", cell=cell) for cell in cells]
+        query = "SELECT {sizes} FROM {rows} WHERE rowid < {first}"
+        found = engine.one(sql(query, sizes=sizes, rows=rows, first=4 * _MOST_CATEGORIES))
+        listed = [at for at in listed if found[at] < 2 * _MOST_CATEGORIES]
+    counts = _counts(engine, "tally", {at: cells[at] for at in listed}, rows=rows, most=_MOST_CATEGORIES + 1)
+    keys = {at: x for at, x in enumerate(cells) if at not in counts or len(counts[at]) > _MOST_CATEGORIES}
+    markers = [*AMONG_TEXT, *own_markers]
+    longest = max(len(marker.encode()) for marker in markers)
+    counts |= _counts(engine, "untidy", keys, rows=rows, markers=[*map(literal, markers)], longest=longest)
+    return [Tally(counts[at], at not in keys) for at in range(len(cells))]
+
+
+def _counts(engine: Engine, step: str, cells: Mapping[int, Sql], **holes: Hole) -> dict[int, dict[str, int]]:
+    counts: dict[int, dict[str, int]] = {at: {} for at in cells}
+    queries = [engine.step(f"readers/{step}", position=at, cell=cell, **holes) for at, cell in cells.items()]
+    for at, cell, count in engine.fetch(balanced("UNION ALL", queries)) if queries else ():
         counts[at][cell] = count
-    return [Tally(*found) for found in zip(counts, complete, strict=True)]
+    return counts
 
 
 def categories(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from dbmine.engines.formats import VERBATIM, Format
-from dbmine.engines.fragments import Sql, cast, literal, sql, type_name
+from dbmine.engines.fragments import Sql, literal, sql, type_name
 from dbmine.engines.readers.request import Request, setting
 from dbmine.engines.readers.values import booleans, dates, numbers
 from dbmine.engines.readers.values.markers import SPACES, is_marker, trimmed
@@ -121,19 +121,24 @@ def choose(columns: Sequence[Column], request: Request, delimiter: str | None) -
     return choices
 
 
-def parsed(format: Format, cell: Sql, care: Care = "full") -> Sql:
-    """The cell's value, or NULL where it is missing or does not fit."""
+def try_cast(format: Format, cell: Sql) -> Sql:
+    return sql("TRY_CAST({cell} AS {type})", cell=cell, type=type_name(format.type))
+
+
+def parsed(format: Format, cell: Sql, care: Care = "full", casted: Sql | None = None) -> Sql:
+    """The cell's value, or NULL where it is missing or does not fit. `casted` may hold its `try_cast`."""
     if format.kind == "text":
         return cell
+    casted = casted or try_cast(format, cell)
     if care == "exact":
-        value = sql("TRY_CAST({cell} AS {type})", cell=cell, type=type_name(format.type))
-        printed = cast(value, "VARCHAR")
-        return sql("CASE WHEN {x} IN ({cell}, {cell} || '.0') THEN {v} END", x=printed, cell=cell, v=value)
+        same = sql("CAST({x} AS VARCHAR) IN ({cell}, {cell} || '.0')", x=casted, cell=cell)
+        return sql("CASE WHEN {same} THEN {x} END", same=same, x=casted)
     module = numbers if format.kind == "number" else booleans if format.kind == "boolean" else dates
-    quick = module.plain(format, cell)
-    value = quick if quick and care == "plain" else module.parsed(format, cell)
-    if quick and care == "full":
-        value = sql("coalesce({quick}, {value})", quick=quick, value=value)
+    if test := module.is_plain(format, cell, casted):
+        rest = sql("NULL") if care == "plain" else module.parsed(format, cell)
+        value = sql("CASE WHEN {test} THEN {x} ELSE {rest} END", test=test, x=casted, rest=rest)
+    else:
+        value = module.parsed(format, cell)
     if not format.missing:
         return value
     markers = [*map(literal, format.missing)]

@@ -14,7 +14,7 @@ from dbmine.engines.fragments import Sql, alias, balanced, literal, name, sql, s
 from dbmine.engines.readers.cells.columns import Cells
 from dbmine.engines.readers.request import Request, setting
 from dbmine.engines.readers.values.categories import Categories, categories, tallies
-from dbmine.engines.readers.values.choice import Care, Choice, Column, ambiguity, choose, parsed
+from dbmine.engines.readers.values.choice import Care, Choice, Column, ambiguity, choose, parsed, try_cast
 from dbmine.engines.readers.values.markers import AMONG_VALUES, trimmed
 from dbmine.errors import Error
 
@@ -89,9 +89,9 @@ def is_blank(cells: Cells) -> Sql:
     """Whether a row is only separators and spaces, as spreadsheets leave between and below their rows."""
     if not cells.has_blank_rows:
         return sql("FALSE")
-    test = "{x} IS NULL OR (ascii({x}) = 32 AND trim({x}) = '')"
-    empty = balanced("AND", [sql(test, x=name(column)) for column in cells.schema])
-    return sql("CASE WHEN {empty} THEN TRUE ELSE FALSE END", empty=empty)
+    texts = [*map(name, cells.schema)]
+    test = "CASE WHEN ascii({first}) > 32 THEN FALSE ELSE trim(concat({texts})) = '' END"
+    return sql(test, first=texts[0], texts=texts)
 
 
 def _columns(cells: Cells, request: Request) -> list[Column]:
@@ -117,17 +117,18 @@ def _converge(
     while True:
         rows, odd = _checked_pass(engine, cells, source, columns, choices)
         failed = [at for at, column in enumerate(columns) if column.learn(odd[at])]
-        if not failed:
-            return rows, choices
-        engine.drop(rows)
-        tried, choices = choices, choose(columns, request, cells.delimiter)
+        tried, choices = choices, choose(columns, request, cells.delimiter) if failed else choices
         for at in failed:
             column, choice = columns[at], tried[at]
             if choices[at] == choice and column.care(choice.format) == "plain":
                 column.is_plain = False
             elif choices[at] == choice:  # the cell has the right form, and is still no value
                 column.refuted |= {choice.format, *choice.rivals}
-        choices = choose(columns, request, cells.delimiter)
+                choices = choose(columns, request, cells.delimiter)
+        changed = [at for at, choice in enumerate(choices) if at in failed or choice != tried[at]]
+        if all(tried[at].format == VERBATIM and choices[at] == Choice() for at in changed):
+            return rows, choices
+        engine.drop(rows)
 
 
 def _checked_pass(
@@ -135,28 +136,27 @@ def _checked_pass(
 ) -> tuple[Sql, dict[int, list[tuple[str, int]]]]:
     """Store the converted rows, and give each column's commonest cells that did not convert."""
     places = {column: at for at, column in enumerate(cells.schema)}
-    values = {column: name(column) for column in cells.schema}
+    texts = [name(f"t{at}") for at in places.values()]
+    values, casts = list(texts), []
     tests: dict[int, Sql] = {}
     for at, (column, choice) in enumerate(zip(columns, choices, strict=True)):
-        cell = name(f"t{places[column.name]}")
-        values[column.name] = parsed(choice.format, name(column.name), column.care(choice.format))
-        if choice.rivals:
-            tests[at] = _unlike(choice, cell)
-        elif choice.empty or choice.format.kind != "text":
-            tests[at] = sql("TRUE") if choice.empty else sql("{x} IS NULL", x=stored(places[column.name]))
-    texts = {at: name(f"t{places[columns[at].name]}") for at in tests}
-    misfits = [sql("{test} AND {x} IS NOT NULL", test=tests[at], x=texts[at]) for at in tests]
+        place, format = places[column.name], choice.format
+        if format.kind != "text":
+            casts.append(alias(try_cast(format, name(column.name)), f"v{place}"))
+            values[place] = parsed(format, texts[place], column.care(format), name(f"v{place}"))
+            tests[at] = sql("{value} IS NULL", value=stored(place))
+        if choice.rivals or choice.empty:
+            tests[at] = _unlike(choice, texts[place]) if choice.rivals else sql("TRUE")
+    checks = [{"test": test, "x": texts[places[columns[at].name]]} for at, test in tests.items()]
     query = engine.step(
         "readers/convert",
         source=source,
-        values=[
-            *(alias(value, f"c{at}") for at, value in enumerate(values.values())),
-            *(sql("{x} AS {text}", x=name(columns[at].name), text=text) for at, text in texts.items()),
-        ],
-        stored=[*map(stored, places.values())],
+        texts=[*(alias(name(column), f"t{at}") for column, at in places.items()), *casts],
         blank=is_blank(cells),
-        any_misfit=balanced("OR", misfits or [sql("FALSE")]),
-        misfits=[sql("CASE WHEN {test} THEN {x} END", test=tests[at], x=texts[at]) for at in tests],
+        values=[alias(value, f"c{at}") for at, value in enumerate(values)],
+        stored=[*map(stored, places.values())],
+        any_misfit=balanced("OR", [sql("{test} AND {x} IS NOT NULL", **c) for c in checks] or [sql("FALSE")]),
+        misfits=[sql("CASE WHEN {test} THEN {x} END", **check) for check in checks],
     )
     rows, odd, tested = engine.materialise(query), defaultdict(list), list(tests)
     for position, cell, count in engine.fetch(
@@ -211,7 +211,7 @@ def _converted(
             converted[column.name] = Converted(column.name, VERBATIM)
             texts += [column] if column.known != VERBATIM or not column.wanted else []
     own = request.markers
-    counted = tallies(engine, rows, [stored(places[column.name]) for column in texts], own)
+    counted = tallies(engine, rows, [stored(places[column.name]) for column in texts], own, cells.is_large)
     for column, tally in zip(texts, counted, strict=True):
         known = (
             column.known if column.known and column.known.kind == "text" and column.known.convention else None

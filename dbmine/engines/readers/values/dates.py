@@ -6,7 +6,7 @@ from collections.abc import Collection
 from functools import cache
 
 from dbmine.engines.formats import Format
-from dbmine.engines.fragments import Sql, cast, join, literal, sql, step, type_name
+from dbmine.engines.fragments import Sql, cast, literal, sql, step, type_name
 from dbmine.engines.readers.values.markers import trimmed
 
 ISO = "%Y-%m-%d"
@@ -31,7 +31,7 @@ _PATTERNS = {
 """Each with its order, where day, month and year could be taken for one another."""
 _CLOCK = r"(?P<clock>([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]+)?)?)( ?(?P<half>[AaPp][Mm]))?"
 _ZONE = "( ?(?P<zone>Z|UTC|GMT|[-+][0-9]{2}(:?[0-9]{2})?))?"
-_PLAIN_SHAPES = {"DATE": "____-__-__", "TIMESTAMP": "____-__-__ __:__:__"}
+_MARKS = {pattern: set(re.sub("%.", "", pattern)) for pattern in _PATTERNS}
 
 
 def candidates(cells: Collection[str], own_pattern: str | None = None) -> list[Format]:
@@ -39,13 +39,14 @@ def candidates(cells: Collection[str], own_pattern: str | None = None) -> list[F
     if own_pattern and all(_fits_own(own_pattern, cell) for cell in cells):
         type = _ZONED if "%z" in own_pattern else "TIMESTAMP" if re.search("%[HI]", own_pattern) else "DATE"
         return [Format("date", type, "own", pattern=own_pattern)]
-    if not re.search("[0-9]", next(iter(cells))):
+    first = next(iter(cells))
+    if re.fullmatch(r"[^0-9]*|-?[0-9]*[.,]?[0-9]*", first):
         return []
     if all(re.fullmatch(_CLOCK, cell) for cell in cells):
         return [Format("time", "TIME")]
     found = []
     for pattern, order in _PATTERNS.items():
-        if all(_day(pattern, cell) for cell in cells):
+        if _MARKS[pattern] <= set(first) and all(_day(pattern, cell) for cell in cells):
             parts = [match.groupdict() for cell in cells if (match := _regex(pattern).fullmatch(cell))]
             timed, zoned = (any(part.get(field) for part in parts) for field in ("clock", "zone"))
             type = _ZONED if zoned else "TIMESTAMP" if timed else "DATE"
@@ -68,13 +69,13 @@ def likely(formats: list[Format], cells: Collection[str]) -> list[Format]:
     return list(by_order.values())
 
 
-def plain(format: Format, cell: Sql) -> Sql | None:
-    """An ISO date or timestamp by a cast, which is quick, or NULL where a cast would not be right."""
-    if format.pattern != ISO or format.type not in _PLAIN_SHAPES:
+def is_plain(format: Format, cell: Sql, cast: Sql) -> Sql | None:
+    """Whether the cell's cast, which is quick, is also right. None if it never is."""
+    if format.pattern != ISO or format.type not in ("DATE", "TIMESTAMP"):
         return None
-    shapes = dict.fromkeys([shape := _PLAIN_SHAPES[format.type], shape.replace(" ", "T")])
-    fits = join(" OR ", [sql("{x} LIKE {shape}", x=cell, shape=literal(shape)) for shape in shapes])
-    return sql("CASE WHEN {fits} THEN TRY_CAST({x} AS {t}) END", fits=fits, x=cell, t=type_name(format.type))
+    if format.type == "DATE":
+        return sql("strlen({x}) = 10 AND {x} LIKE '____-%'", x=cell)
+    return sql("strlen({x}) = 19 AND {x} LIKE '____-________:__:%'", x=cell)
 
 
 def parsed(format: Format, cell: Sql) -> Sql:

@@ -18,12 +18,15 @@ _UNIT = re.compile(
     r"|[kMG]?(Hz|Wh?)|V|[kKMGT]B|kcal|hp|cc|px"
 )
 _AROUND = re.compile(r"([^0-9]*?)[.,]?[0-9](?:.*[0-9])?[.,]?([^0-9]*)")
+_WHOLE = re.compile("0|-?[1-9][0-9]{0,17}")
 _INFINITY = "[-+]?(?i:inf|infinity)"
 _WHOLE_TYPES = {"BIGINT": 2**63, "HUGEINT": 2**127}
 
 
 def candidates(cells: Collection[str], wanted: bool) -> list[Format]:
     """The formats that fit all the cells: two if 1.200 may be either. Unless `wanted`, 007 is a code."""
+    if all(map(_WHOLE.fullmatch, cells)):
+        return [Format("number", "BIGINT")]
     unit = _common_unit(cells)
     if unit is None:
         return []
@@ -33,14 +36,13 @@ def candidates(cells: Collection[str], wanted: bool) -> list[Format]:
     return found
 
 
-def plain(format: Format, cell: Sql) -> Sql | None:
-    """The number by a cast, which is quick, or NULL where a cast would not be right."""
+def is_plain(format: Format, cell: Sql, cast: Sql) -> Sql | None:
+    """Whether the cell's cast, which is quick, is also right. None if it never is."""
     if format.convention == "," or format.unit:
         return None
-    value = sql("TRY_CAST({cell} AS {type})", cell=cell, type=type_name(format.type))
     if format.type == "DOUBLE":  # a cast would take 2026_01 for a number
-        return sql("CASE WHEN isfinite({x}) AND NOT contains({cell}, '_') THEN {x} END", x=value, cell=cell)
-    return sql("CASE WHEN CAST({x} AS VARCHAR) = {cell} THEN {x} END", x=value, cell=cell)
+        return sql("isfinite({x}) AND NOT contains({cell}, '_')", x=cast, cell=cell)
+    return sql("CAST({x} AS VARCHAR) = {cell}", x=cast, cell=cell)
 
 
 def parsed(format: Format, cell: Sql) -> Sql:
