@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Reference: TypeAlias = Annotated[Any, Option("The earlier table, view, file or query.", opens="source")]
 Current: TypeAlias = Annotated[Any, Option("The later one.", opens="source")]
 
-VERDICT = {"score": "DOUBLE", "is_outlier": "BOOLEAN", "reason": "VARCHAR"}
+SCORES = {"score": "DOUBLE", "is_outlier": "BOOLEAN", "reason": "VARCHAR"}
 DRIFT = {
     "column_name": "VARCHAR",
     **dict.fromkeys(["psi", "distance", "p_value"], "DOUBLE"),
@@ -30,13 +30,13 @@ SEGMENTS = {
 }
 
 
-def _verdicts(arguments: Mapping[str, Any]) -> dict[str, str]:
+def _scored(arguments: Mapping[str, Any]) -> dict[str, str]:
     from dbmine.columns.added import added_shape
 
-    return added_shape(arguments["source"], VERDICT, arguments["prefix"])
+    return added_shape(arguments["source"], SCORES, arguments["prefix"])
 
 
-@table(_verdicts)
+@table(_scored)
 def outliers(
     call: Call,
     source: Source,
@@ -65,16 +65,16 @@ def outliers(
     **selection: Unpack[Selection],
 ) -> "Sql":
     """Score every row by its most unusual value or pair of values, and say why."""
-    from dbmine.algorithms.deviations.unusual.timelines import timeline
-    from dbmine.algorithms.deviations.unusual.verdicts import verdicts
+    from dbmine.algorithms.deviations.anomalies.scoring import score_rows
+    from dbmine.algorithms.deviations.anomalies.timelines import make_timeline
 
-    _verdicts({"source": source, "prefix": prefix})
-    recent = timeline(call, source, time, season, window)
-    return verdicts(call, source, selection, group_by, recent, method, threshold, prefix)
+    _scored({"source": source, "prefix": prefix})
+    timeline = make_timeline(call, source, time, season, window)
+    return score_rows(call, source, selection, group_by, timeline, method, threshold, prefix)
 
 
 def _changes(arguments: Mapping[str, Any]) -> dict[str, str]:
-    from dbmine.algorithms.deviations.breaks.changes import shape
+    from dbmine.algorithms.deviations.changepoints.changes import shape
 
     return shape(arguments["source"], arguments["time"], arguments["group_by"], arguments["change"])
 
@@ -103,7 +103,7 @@ def change_points(
     group_by: GroupBy = None,
 ) -> "Rows":
     """Find where a series changes its mean, trend or variance."""
-    from dbmine.algorithms.deviations.breaks.changes import changes, shape
+    from dbmine.algorithms.deviations.changepoints.changes import changes, shape
     from dbmine.algorithms.deviations.series import adjusted_series
     from dbmine.algorithms.series.gathering import gather
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dbmine.algorithms.deviations.breaks.noise import calm_level
+from dbmine.algorithms.deviations.changepoints.noise import despike_levels
 from dbmine.algorithms.deviations.series import adjusted_series
 from dbmine.algorithms.forecasts.jobs import Job
 from dbmine.algorithms.series.gathering import gather, tick_of
@@ -106,7 +106,7 @@ def _changes(call: Call, arguments: Mapping[str, Any], result: Result) -> Iterat
         chart.marks = series.ticks[positions].tolist()
         if arguments["change"] == "mean" and len(series.values) > 4:
             values = np.asarray(series.values, np.float64)
-            spikes = calm_level(series.times, values, False, series.least_noise).spikes & (
+            spikes = despike_levels(series.times, values, False, series.least_noise).spikes & (
                 arguments["penalty"] is None
             )
             spikes[-1] &= len(values) - 1 not in positions

@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 import dbmine
-from dbmine.algorithms.deviations.unusual import baselines, spreads
+from dbmine.algorithms.deviations.anomalies import baselines, spreads
 from dbmine.engines.resources import Resources
 from tests.conftest import records
 

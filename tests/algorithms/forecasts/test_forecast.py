@@ -3,6 +3,8 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import dbmine
 from dbmine.engines.resources import Resources
@@ -161,6 +163,23 @@ def test_a_forecast_owes_nothing_to_other_groups_row_order_batches_or_horizon(db
     monkeypatch.setattr(Resources, "batch_rows", lambda *_: 2)
     apart = np.array(forecast(db, rows.take(rng.permutation(len(rows))), 3))
     assert apart == pytest.approx(together[..., :3], rel=1e-6)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.sampled_from([None, 1, 2, [3, 12]]), st.sampled_from([MONDAY, 0]))
+def test_any_series_gets_finite_ordered_bounds(db, seed, season, start):
+    rng = np.random.default_rng(seed)
+    shape = (30, rng.choice([2, 9, 15, 30, 80]))
+    values = np.exp(rng.normal(size=shape).cumsum(axis=1) * rng.choice([0, 1e-9, 0.1, 3], (30, 1)))
+    values = (values - rng.choice([0, 0, 1], (30, 1))) * rng.choice([1e-200, 1e-9, 1, 1e9, 1e100], (30, 1))
+    for filler in (0, np.nan):
+        values[rng.random(shape) < rng.choice([0, 0, 0.1, 0.9], (30, 1))] = filler
+    values[:, 0] = np.nan_to_num(values[:, 0])
+    options = {"season": season, "aggregate": rng.choice([None, "sum", "mean"])}
+    point, lower, _ = forecast(db, table(values, start), 20, **options)
+    assert len(point) == 30 and (lower[np.nanmin(values, axis=1) >= 0] >= 0).all()
+    db.forecast(table(values, start), time="t", value="x", group_by="g", horizon=3, backtest=2, **options)
 
 
 def test_a_backtest_is_the_errors_of_earlier_forecasts(db):

@@ -22,7 +22,7 @@ Segment: TypeAlias = dict[int, int]
 
 MAX_COMBINATIONS = 1_000
 MAX_SEGMENTS = 4_000_000
-_FIGURES = ("n", "effect", "squares", "extent")
+_STATISTICS = ("n", "effect", "squares", "extent")
 _COUNTED_AT_ONCE = 32  # planning a union takes time in the square of its length
 _PROBED_CELLS = 20_000
 
@@ -34,7 +34,7 @@ class Cube:
     engine: Engine
     table: Sql
     cells: int
-    codings: list[Categories]
+    mappers: list[Categories]
     combinations: list[tuple[int, ...]]
 
     @property
@@ -71,18 +71,18 @@ class Cube:
 
     def finest(self) -> Sums:
         """The sums of the cube's first cells."""
-        codes = [code_name(at) for at in range(len(self.codings))]
+        codes = [code_name(at) for at in range(len(self.mappers))]
         query = self.engine.step("deviations/cube_cells", codes=codes, cube=self.table, limit=_PROBED_CELLS)
         found = self.engine.arrays(query)
-        return Sums(*(np.array([found[f"{f}0"], found[f"{f}1"]], np.float64) for f in _FIGURES))
+        return Sums(*(np.array([found[f"{f}0"], found[f"{f}1"]], np.float64) for f in _STATISTICS))
 
     def _radix(self, combination: Sequence[int]) -> list[int]:
-        return [self.codings[at].size for at in combination]
+        return [self.mappers[at].size for at in combination]
 
     def _code(self, combination: Sequence[int]) -> Sql:
         code = cast(code_name(combination[0]), "BIGINT")
         for at in combination[1:]:
-            code = sql("({code} * {size} + {c})", code=code, size=self.codings[at].size, c=code_name(at))
+            code = sql("({code} * {size} + {c})", code=code, size=self.mappers[at].size, c=code_name(at))
         return code
 
 
@@ -93,7 +93,7 @@ def build_cube(call: Call, rows: Sql, columns: list[Column], effect: Sql, size: 
     )
     pool = prepared(engine, summed, columns)
     coded = [categories(pool, feature) for feature in pool.features]
-    carry = [name(figure) for figure in ("period", *_FIGURES)]
+    carry = [name(statistic) for statistic in ("period", *_STATISTICS)]
     table = engine.materialise(encode(engine, summed, dict(enumerate(coded)), carry))
     engine.drop(summed)
     return Cube(engine, table, pool.count, coded, _combinations(call, coded, pool.count, max_size))
@@ -126,7 +126,7 @@ def _combinations(call: Call, coded: list[Categories], cells: int, max_size: int
 
 
 def _sums(found: dict[str, np.ndarray], places: Ints, count: int) -> Sums:
-    figures = np.zeros((len(_FIGURES), 2, count))
-    for figure, column in zip(figures, _FIGURES, strict=True):
-        figure[np.asarray(found["period"]), places] = found[column]
-    return Sums(*figures)
+    statistics = np.zeros((len(_STATISTICS), 2, count))
+    for statistic, column in zip(statistics, _STATISTICS, strict=True):
+        statistic[np.asarray(found["period"]), places] = found[column]
+    return Sums(*statistics)

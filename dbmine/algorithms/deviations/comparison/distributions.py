@@ -57,7 +57,7 @@ def drifts(
             found.append(_categories(column, *by_category(pair, column), threshold))
     numbers = [column for column in columns if not column.categorical]
     found += [_numbers(*binned, threshold) for binned in by_bin(call, pair, numbers)]
-    return sorted(found, key=lambda line: (not line.drifted, -(math.inf if line.psi is None else line.psi)))
+    return sorted(found, key=lambda row: (not row.drifted, -(math.inf if row.psi is None else row.psi)))
 
 
 def _wanted(call: Call, reference: Table, selection: Mapping[str, Any]) -> dict[str, bool]:
@@ -85,7 +85,7 @@ def _reshaped(reference: Table, current: Table, column: str) -> Drift:
 
 def _categories(column: Column, labels: list[str], fine: Histograms, threshold: float) -> Drift:
     coarse = fine.merged(_common_categories(fine))
-    found = _judged(column, coarse, coarse.variation, coarse.p_value, threshold)
+    found = _tested(column, coarse, coarse.variation, coarse.p_value, threshold)
     return _with_notes(found, fine, _category_notes(labels, fine, found.drifted))
 
 
@@ -94,13 +94,13 @@ def _numbers(column: Column, fine: Histograms, threshold: float) -> Drift:
     coarse = fine.merged(_deciles(present))
     gap, gap_p_value = _kolmogorov_smirnov(present)
     distance = max(gap, float(np.ptp(fine.shares[:, 0])))
-    found = _judged(column, coarse, distance, min(1.0, 2 * min(gap_p_value, coarse.p_value)), threshold)
+    found = _tested(column, coarse, distance, min(1.0, 2 * min(gap_p_value, coarse.p_value)), threshold)
     return _with_notes(
         found, fine, [_direction(present)] if found.drifted and gap_p_value < SIGNIFICANCE else []
     )
 
 
-def _judged(column: Column, coarse: Histograms, distance: float, p_value: float, threshold: float) -> Drift:
+def _tested(column: Column, coarse: Histograms, distance: float, p_value: float, threshold: float) -> Drift:
     """Drift is both large and certain. The first alone flags small tables, and the second every large one."""
     by_chance = (coarse.rows.shape[1] - 1) / coarse.effective
     drifted = p_value < SIGNIFICANCE and max(coarse.psi - by_chance, distance) >= threshold

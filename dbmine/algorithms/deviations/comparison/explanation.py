@@ -10,7 +10,7 @@ import numpy as np
 from dbmine.algorithms.deviations.comparison.cube import Cube, Segment, build_cube
 from dbmine.algorithms.deviations.comparison.metrics import Metric, parse_metric
 from dbmine.algorithms.deviations.comparison.pooled import Pair, require_rows, shared_columns
-from dbmine.algorithms.deviations.comparison.segments import Judge, Sums, paired_noise
+from dbmine.algorithms.deviations.comparison.segments import Attribution, Sums, paired_noise
 from dbmine.algorithms.deviations.rounding import ROUNDING, precisions
 from dbmine.call import Call
 from dbmine.columns.roles import aggregate
@@ -31,7 +31,7 @@ class Finding:
     """Of all its rows."""
     contribution: float
     """From those of its rows that no earlier finding has."""
-    pace: float
+    relative_change: float
 
 
 def explain(
@@ -51,22 +51,22 @@ def explain(
     columns = _dimensions(call, tables, metric, dimensions)
     pair = Pair(engine, tables, precisions(engine, tables, [*(c.name for c in columns), *metric.columns]))
     rows = pair.stacked(columns, [metric.cells(call, table) for table in tables])
-    judge, before, after = _totals(call, rows, metric, text)
+    attribution, before, after = _totals(call, rows, metric, text)
     tolerances = [pair.precisions[c].tolerance for c in metric.columns if c in pair.precisions]
-    judge = replace(judge, tolerance=max([ROUNDING, *tolerances]))
-    effect = sql("(y - {centre} * d)", centre=judge.centre)
+    attribution = replace(attribution, tolerance=max([ROUNDING, *tolerances]))
+    effect = sql("(y - {centre} * d)", centre=attribution.centre)
     cube = build_cube(call, rows, columns, effect, name("d") if metric.under else sql("abs(y)"), max_size)
     with np.errstate(all="ignore"):  # a segment may have no rows in a period
-        judge = replace(judge, noise=paired_noise(judge, cube.finest()))
-        findings = _merged(_cover(cube, judge, top_k))
+        attribution = replace(attribution, noise=paired_noise(attribution, cube.finest()))
+        findings = _merged(_cover(cube, attribution, top_k))
     rest = after - before - sum(finding.contribution for finding in findings)
     outcome = (
         f"The other rows account for {rest:+.6g}." if findings else "No segment stands out from the noise."
     )
     call.note(f"{text} went from {before:.6g} to {after:.6g}. {outcome}")
     findings.sort(key=lambda finding: -abs(finding.contribution))
-    change = (after - before) * (abs(after - before) > judge.tolerance * abs(before))
-    return [_line(pair, cube, finding, judge, metric, change) for finding in findings]
+    change = (after - before) * (abs(after - before) > attribution.tolerance * abs(before))
+    return [_row(pair, cube, finding, attribution, metric, change) for finding in findings]
 
 
 def _dimensions(call: Call, tables: list[Table], metric: Metric, named: Sequence[str] | None) -> list[Column]:
@@ -92,47 +92,57 @@ def _dimensions(call: Call, tables: list[Table], metric: Metric, named: Sequence
     return columns
 
 
-def _totals(call: Call, rows: Sql, metric: Metric, text: str) -> tuple[Judge, float, float]:
+def _totals(call: Call, rows: Sql, metric: Metric, text: str) -> tuple[Attribution, float, float]:
     """How effects add up to the metric, and its value in each table."""
     (largest,) = aggregate(call.engine, rows, [sql("max(abs(y) + abs(d))")])
     if not largest < 1e100:
         raise Error(f"{text} meets an infinite or enormous value. Replace it with NULL.")
     _, over, under, least = np.array(call.engine.fetch(call.engine.step("deviations/totals", rows=rows))).T
     if not metric.under:
-        return Judge(np.ones((2, 1)), 0.0, False), float(over[0]), float(over[1])
+        return Attribution(np.ones((2, 1)), 0.0, False), float(over[0]), float(over[1])
     if not under.all() or least.min() < 0:
         raise Error(f"{text} divides by values that are negative, or all 0 or NULL in one of the tables.")
     before, after = (over / under).tolist()
-    return Judge(1 / under[:, None], before, True), before, after
+    return Attribution(1 / under[:, None], before, True), before, after
 
 
-def _cover(cube: Cube, judge: Judge, top_k: int) -> list[Finding]:
+def _cover(cube: Cube, attribution: Attribution, top_k: int) -> list[Finding]:
     numbers, everything = cube.count(cube.table)
     combination = np.searchsorted(cube.offsets, numbers, "right") - 1
     first_dimension = np.flatnonzero(combination == 0)
     # Each combination has an equal part in the false alarms, and shares it among its segments.
-    hurdle = 2 * np.log(np.bincount(combination)[combination] * len(cube.combinations) / FALSE_ALARMS) - 2
+    critical_value = (
+        2 * np.log(np.bincount(combination)[combination] * len(cube.combinations) / FALSE_ALARMS) - 2
+    )
     # Of segments that fit all but equally, the one with fewer conditions is the explanation.
     brevity = np.array([0.98 ** len(each) for each in cube.combinations])[combination]
     whole = everything.take(first_dimension).total()
-    rounding = 1e-16 * judge.variance(whole)[0] / judge.size(whole)[0]
+    rounding = 1e-16 * attribution.variance(whole)[0] / attribution.size(whole)[0]
     left, findings = everything, list[Finding]()
     while len(findings) < top_k:
         rest = left.take(first_dimension).total()
-        gain = np.nan_to_num(judge.gain(left, rest)) * brevity * (judge.evidence(left, rest) > hurdle)
+        gain = (
+            np.nan_to_num(attribution.gain(left, rest))
+            * brevity
+            * (attribution.evidence(left, rest) > critical_value)
+        )
         best = int(gain.argmax())
         if gain[best] <= rounding:
             break
         at, segment = slice(best, best + 1), cube.segment(int(numbers[best]))
         own = left.take(at)
         left -= cube.count(_unclaimed(cube, segment, findings), numbers)[1]
-        findings.append(Finding(segment, everything.take(at), judge.change(own)[0], judge.pace(own)[0]))
+        findings.append(
+            Finding(
+                segment, everything.take(at), attribution.change(own)[0], attribution.relative_change(own)[0]
+            )
+        )
     if (
         not findings
-        and judge.moved(whole)[0]
-        and judge.overall_evidence(whole) > -2 * math.log(FALSE_ALARMS / 10)
+        and attribution.moved(whole)[0]
+        and attribution.overall_evidence(whole) > -2 * math.log(FALSE_ALARMS / 10)
     ):
-        return [Finding({}, whole, judge.change(whole)[0], judge.pace(whole)[0])]
+        return [Finding({}, whole, attribution.change(whole)[0], attribution.relative_change(whole)[0])]
     return findings
 
 
@@ -146,20 +156,24 @@ def _merged(findings: list[Finding]) -> list[Finding]:
     """Fold a segment into a wider one, found later, that moved much as it did."""
     kept: list[Finding] = []
     for wide in findings:
-        within = [f for f in kept if wide.segment.items() < f.segment.items() and 0 < f.pace / wide.pace < 2]
+        within = [
+            f
+            for f in kept
+            if wide.segment.items() < f.segment.items() and 0 < f.relative_change / wide.relative_change < 2
+        ]
         kept = [finding for finding in kept if all(finding is not other for other in within)]
         kept.append(replace(wide, contribution=wide.contribution + sum(f.contribution for f in within)))
     return kept
 
 
-def _line(
-    pair: Pair, cube: Cube, finding: Finding, judge: Judge, metric: Metric, change: float
+def _row(
+    pair: Pair, cube: Cube, finding: Finding, attribution: Attribution, metric: Metric, change: float
 ) -> tuple[Any, ...]:
     sums, words, tests = finding.sums, [], []
     for at, code in finding.segment.items():
-        column = cube.codings[at].feature.column
+        column = cube.mappers[at].feature.column
         if code:
-            value = pair.shown(column, cube.codings[at].values[code - 1])
+            value = pair.shown(column, cube.mappers[at].values[code - 1])
             words.append(f"{column.name} = {column.show(value)}")
             precision = pair.precisions.get(column.name)
             exact = sql("{x} = {value}", x=name(column.name), value=constant(column, value))
@@ -168,7 +182,7 @@ def _line(
             words.append(f"{column.name} IS NULL")
             tests.append(sql("{x} IS NULL", x=name(column.name)))
     values = [
-        effect if not metric.under else judge.centre + effect / size if size else None
+        effect if not metric.under else attribution.centre + effect / size if size else None
         for effect, size in zip(sums.effect[:, 0].tolist(), sums.size[:, 0].tolist(), strict=True)
     ]
     return (

@@ -68,7 +68,7 @@ class Histograms:
         return float(chdtrc(cells - 1, max(0, min(pearson, 2 * ratio.sum())))) if cells > 1 else 1.0
 
     def merged(self, into: np.ndarray) -> "Histograms":
-        rows = np.array([np.bincount(into, line) for line in self.rows], np.float64)
+        rows = np.array([np.bincount(into, row) for row in self.rows], np.float64)
         return Histograms(rows[:, rows.any(axis=0)])
 
 
@@ -110,11 +110,11 @@ def _counted(pair: Pair, columns: list[Column]) -> Iterator[Histograms]:
     engine, rows = pair.engine, pair.stacked(columns, [[alias(1, "w")]] * 2)
     coded = dict(enumerate(bin_mappers(prepared(engine, rows, columns), _BINS)))
     # A columnar engine reads a column at a time for nothing.
-    for some in [{at: coding} for at, coding in coded.items()] if engine.in_process else [coded]:
+    for some in [{at: mapper} for at, mapper in coded.items()] if engine.in_process else [coded]:
         codes = subquery(encode(engine, rows, some, [name("period")]))
         counts = count(engine, codes, {at: c.size for at, c in some.items()}, Measure(), name("period"), 2)
-        for at, coding in some.items():
-            cells, table = counts.segment // 2 == at, np.zeros((2, coding.size))
+        for at, mapper in some.items():
+            cells, table = counts.segment // 2 == at, np.zeros((2, mapper.size))
             table[counts.segment[cells] % 2, counts.value[cells]] = counts.stats.rows[cells]
             yield Histograms(table)
 

@@ -29,14 +29,14 @@ class Sums:
         return Sums(*(a - b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
 
     def take(self, segments: Ints | slice) -> "Sums":
-        return Sums(*(figure[:, segments] for figure in vars(self).values()))
+        return Sums(*(statistic[:, segments] for statistic in vars(self).values()))
 
     def total(self) -> "Sums":
-        return Sums(*(figure.sum(axis=1, keepdims=True) for figure in vars(self).values()))
+        return Sums(*(statistic.sum(axis=1, keepdims=True) for statistic in vars(self).values()))
 
 
 @dataclass(frozen=True)
-class Judge:
+class Attribution:
     scale: Floats
     """Each period's factor from a sum of effects to the metric, as a column."""
     centre: float
@@ -61,14 +61,14 @@ class Judge:
     def variance(self, sums: Sums) -> Floats:
         return np.asarray(np.maximum((sums.squares * self.scale**2).sum(axis=0), _TINY))
 
-    def pace(self, sums: Sums) -> Floats:
+    def relative_change(self, sums: Sums) -> Floats:
         """The change for the segment's size."""
         return self.change(sums) / self.size(sums)
 
     def gain(self, inside: Sums, whole: Sums) -> Floats:
         """The squared error saved by giving a segment its own pace. Nothing unless it outpaces the rest."""
         rest = whole - inside
-        own, other = self.pace(inside), self.pace(rest)
+        own, other = self.relative_change(inside), self.relative_change(rest)
         gain = (own - other) ** 2 * self.size(inside) * (self.size(rest) / self.size(whole))
         both = inside.rows.any(axis=0) & rest.rows.any(axis=0)
         return np.where(both & self.moved(inside) & (np.abs(own) > np.abs(other)), gain, 0.0)
@@ -114,16 +114,16 @@ def _scatter(sums: Sums) -> Floats:
     return np.asarray(np.maximum(scatter, 1e-12 * sums.squares))
 
 
-def paired_noise(judge: Judge, cells: Sums) -> float:
+def paired_noise(attribution: Attribution, cells: Sums) -> float:
     """Tables with the same rows in each cell are not independent samples, so measure their noise instead."""
     if np.mean(cells.rows[0] == cells.rows[1]) < 0.8:
         return 1.0
     cells = cells.take(np.flatnonzero(cells.squares.any(axis=0)))
     if not (count := cells.rows.shape[1]):
         return 1.0
-    pace, variance = judge.pace(cells), judge.variance(cells)
-    usual = np.quantile(np.abs(pace), 0.5, method="lower") * np.sign(np.median(pace))
-    errors = ((pace - usual) * judge.size(cells)) ** 2 / variance
+    relative_change, variance = attribution.relative_change(cells), attribution.variance(cells)
+    usual = np.quantile(np.abs(relative_change), 0.5, method="lower") * np.sign(np.median(relative_change))
+    errors = ((relative_change - usual) * attribution.size(cells)) ** 2 / variance
     # The median of a squared standard normal is 0.455. Few cells estimate it poorly.
     typical = float(np.quantile(errors, 0.5, method="lower")) / 0.455 * (1 + 30 / count)
     return min(1.0, max(typical, 1e-18))

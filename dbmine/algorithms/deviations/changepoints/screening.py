@@ -15,10 +15,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from dbmine.algorithms.deviations.breaks.costs import Level
+from dbmine.algorithms.deviations.changepoints.costs import LevelCost
 from dbmine.algorithms.series.grids import Floats, Ints
 
-_POINTS_AT_ONCE = 2**17
 _MOST_STEPS = 256
 _POINTS_PER_STEP = 16
 """A step costs about what the search pays for this many points. Twice the steps drop about half."""
@@ -63,27 +62,31 @@ class _Side:
         np.minimum(self.if_seen, np.maximum(worth_it, self.if_longer), out=self.if_seen)
 
     def take(self, kept: Ints) -> _Side:
-        figures = (self.run, self.segment, self.if_longer, self.if_seen)
-        return _Side(self.values, self.turn, self.at.take(kept), *(figure.take(kept) for figure in figures))
+        statistics = (self.run, self.segment, self.if_longer, self.if_seen)
+        return _Side(
+            self.values, self.turn, self.at.take(kept), *(statistic.take(kept) for statistic in statistics)
+        )
 
 
-def possible_changes(cost: Level, penalty: float, min_size: int) -> Ints:
-    """Positions, in order, among which are all the changes of the best segmentation."""
-    ups, downs = (_rises(cost, values, penalty, min_size) for values in (cost.values, cost.values[::-1]))
+def possible_changes(cost: LevelCost, penalty: float, min_size: int, batch: int) -> Ints:
+    """Positions, in order, among which are all the best changes. `batch` points are tested at a time."""
+    ups, downs = (
+        _rises(cost, values, penalty, min_size, batch) for values in (cost.values, cost.values[::-1])
+    )
     return np.union1d(ups, len(cost.values) - downs)
 
 
-def _rises(cost: Level, values: Floats, penalty: float, min_size: int) -> Ints:
+def _rises(cost: LevelCost, values: Floats, penalty: float, min_size: int, batch: int) -> Ints:
     beyond, stop = np.full(_MOST_STEPS + min_size, np.inf), len(values) - min_size + 1
     earlier, later = np.append(values[::-1], beyond), np.append(-values, beyond)
 
     def among(first: int) -> Ints:
-        points = np.arange(first, min(first + _POINTS_AT_ONCE, stop))
+        points = np.arange(first, min(first + batch, stop))
         low = _Side.start(earlier, cost.turn_above, len(values) - points, min_size, penalty)
         high = _Side.start(later, cost.turn_below_negated, points, min_size, penalty)
         return _uncrossed(low, high, min_size, penalty)
 
-    return np.concatenate([among(first) for first in range(min_size, stop, _POINTS_AT_ONCE)])
+    return np.concatenate([among(first) for first in range(min_size, stop, batch)])
 
 
 def _uncrossed(low: _Side, high: _Side, min_size: int, penalty: float) -> Ints:

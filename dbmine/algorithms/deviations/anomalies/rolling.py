@@ -18,7 +18,7 @@ _FEWEST = 3
 _IQR_TO_DEVIATION = 0.7413
 
 
-class Recent(NamedTuple):
+class Baseline(NamedTuple):
     """For each point. NaN where too few came before it."""
 
     baseline: Floats
@@ -70,7 +70,9 @@ def reach(width: int) -> int:
     return (_PASSES + 1) * width
 
 
-def recent(resources: Resources, values: Floats, ages: Ints, width: int, threshold: float) -> Recent:
+def rolling_baseline(
+    resources: Resources, values: Floats, ages: Ints, width: int, threshold: float
+) -> Baseline:
     """`ages` counts the points of its own series before each. Parts that fit the cache share the cores."""
     step, found = max(resources.batch_rows(2 * POINT_BYTES), 4 * reach(width)), np.empty((3, len(values)))
 
@@ -81,14 +83,16 @@ def recent(resources: Resources, values: Floats, ages: Ints, width: int, thresho
             width,
             resources.batch_rows(POINT_BYTES * width),
         )
-        for line, figure in zip(found, _recent(values[first:stop], windows, threshold), strict=True):
-            line[start:stop] = figure[start - first :]
+        for line, statistic in zip(
+            found, _rolling_baseline(values[first:stop], windows, threshold), strict=True
+        ):
+            line[start:stop] = statistic[start - first :]
 
     list(resources.map(fill, range(0, len(values), step)))
-    return Recent(*found)
+    return Baseline(*found)
 
 
-def _recent(values: Floats, windows: Windows, threshold: float) -> Recent:
+def _rolling_baseline(values: Floats, windows: Windows, threshold: float) -> Baseline:
     """Whether a point is an incident depends on the incidents before it.
 
     So each pass leaves out those that the last one found, and revisits only the points that they affect.
@@ -108,7 +112,7 @@ def _recent(values: Floats, windows: Windows, threshold: float) -> Recent:
         moved = np.flatnonzero(support < max(_FEWEST, windows.width // 5))
         usual[:, moved], support[moved] = first[:, moved], first_support[moved]
     errors = np.where(incidents, np.nan, np.abs(values - usual[0]))
-    return Recent(usual[0], support.astype(np.float64), _means(errors, windows))
+    return Baseline(usual[0], support.astype(np.float64), _means(errors, windows))
 
 
 def _measure(values: Floats, support: Ints, windows: Windows, points: Ints, into: Floats) -> None:

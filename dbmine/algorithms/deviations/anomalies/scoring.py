@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from dbmine.algorithms.deviations.anomalies.baselines import time_cells, with_errors
+from dbmine.algorithms.deviations.anomalies.rarity import rarities, with_rarity
+from dbmine.algorithms.deviations.anomalies.spreads import spreads
+from dbmine.algorithms.deviations.anomalies.timelines import Timeline, with_season
 from dbmine.algorithms.deviations.rounding import ROUNDING
-from dbmine.algorithms.deviations.unusual.baselines import time_cells, with_errors
-from dbmine.algorithms.deviations.unusual.rarity import rarities, with_rarity
-from dbmine.algorithms.deviations.unusual.spreads import spreads
-from dbmine.algorithms.deviations.unusual.timelines import Timeline, with_season
 from dbmine.call import Call
 from dbmine.columns.added import carried, with_added
 from dbmine.columns.features import Feature
@@ -23,7 +23,7 @@ from dbmine.errors import Error
 
 
 @dataclass(frozen=True)
-class Far:
+class NumericCheck:
     """A check of one number."""
 
     score: Sql
@@ -32,19 +32,19 @@ class Far:
 
 
 @dataclass(frozen=True)
-class Rarity:
+class CategoryCheck:
     """A check of one category, or of a pair."""
 
     score: Sql
     reason: Sql
 
 
-def verdicts(
+def score_rows(
     call: Call,
     source: Table,
     selection: Mapping[str, Any],
     group_by: Sequence[str] | None,
-    line: Timeline | None,
+    timeline: Timeline | None,
     method: str,
     threshold: float,
     prefix: str,
@@ -52,7 +52,7 @@ def verdicts(
     engine = call.engine
     source = engine.pin(source)
     groups = grouped(engine, source, group_by)
-    training = _prepared(call, groups, selection, line)
+    training = _prepared(call, groups, selection, timeline)
     numbers = [feature for feature in training.features if not feature.categorical]
     categories = [feature for feature in training.features if feature.categorical]
     read = {
@@ -62,13 +62,13 @@ def verdicts(
     plain = groups.numbered(cells)
     cells += [alias(cell, column) for column, cell in carried(engine, source).items()]
     if not numbers:
-        rows, far = groups.numbered(cells), list[Far]()
-    elif line:
-        line = with_season(
-            call, line, groups, [feature.name for feature in numbers if feature.column.family in NUMBERS]
+        rows, far = groups.numbered(cells), list[NumericCheck]()
+    elif timeline:
+        timeline = with_season(
+            call, timeline, groups, [feature.name for feature in numbers if feature.column.family in NUMBERS]
         )
-        rows = groups.numbered([*cells, *time_cells(call, line)])
-        rows = with_errors(groups, rows, [feature.number for feature in numbers], line, threshold)
+        rows = groups.numbered([*cells, *time_cells(call, timeline)])
+        rows = with_errors(groups, rows, [feature.number for feature in numbers], timeline, threshold)
         rows, far = _recent_checks(groups, replace(training, rows=rows), numbers, method)
     else:
         rows, far = _usual_checks(
@@ -77,19 +77,23 @@ def verdicts(
     rare = []
     for at, found in enumerate(rarities(call, groups, {f: read[f] for f in categories}, threshold)):
         rows = with_rarity(groups, rows, found, f"rare{at}")
-        rare.append(_rare_check(engine, found.features, f"rare{at}"))
+        rare.append(_rare_check(found.features, f"rare{at}"))
     scores = [*(c.score for c in far), *(c.score for c in rare), *[sql("0e0")] * bool(categories)]
-    rows, reason = _explained(engine, _ranked(engine, rows, scores, threshold), far, rare, line is not None)
+    rows, reason = _explained(
+        engine, _ranked(engine, rows, scores, threshold), far, rare, timeline is not None
+    )
     flag = sql("coalesce(worst > {threshold}, FALSE)", threshold=threshold)
     return with_added(
         engine, source, rows, {"score": name("worst"), "is_outlier": flag, "reason": reason}, prefix
     )
 
 
-def _prepared(call: Call, groups: Groups, selection: Mapping[str, Any], line: Timeline | None) -> Training:
+def _prepared(
+    call: Call, groups: Groups, selection: Mapping[str, Any], timeline: Timeline | None
+) -> Training:
     source = groups.source
-    exclude = [*(selection["exclude"] or ()), *groups.columns, *([line.clock.name] if line else [])]
-    if line and selection["features"] is None:
+    exclude = [*(selection["exclude"] or ()), *groups.columns, *([timeline.clock.name] if timeline else [])]
+    if timeline and selection["features"] is None:
         numeric = (c for c in source.schema if family(source.schema[c]) in NUMBERS)
         exclude += source.schema.keys() - {*numeric, *source.find_all(selection["categorical"])}
     training = prepare(call, source, {**selection, "exclude": exclude})
@@ -100,11 +104,11 @@ def _prepared(call: Call, groups: Groups, selection: Mapping[str, Any], line: Ti
 
 def _usual_checks(
     groups: Groups, pool: Training, rows: Sql, numbers: list[Feature], method: str
-) -> tuple[Sql, list[Far]]:
+) -> tuple[Sql, list[NumericCheck]]:
     found = spreads(groups, replace(pool, carried=("g",)), [feature.number for feature in numbers], method)
     rows, usual = found.beside(rows)
     return rows, [
-        Far(
+        NumericCheck(
             groups.engine.step("deviations/score", x=feature.number, rounding=ROUNDING, **vars(own)),
             feature,
             own.centre,
@@ -115,28 +119,35 @@ def _usual_checks(
 
 def _recent_checks(
     groups: Groups, pool: Training, numbers: list[Feature], method: str
-) -> tuple[Sql, list[Far]]:
+) -> tuple[Sql, list[NumericCheck]]:
     errors, checks = [f"error{at}" for at in range(len(numbers))], []
     unskewed = "mad" if method == "robust" else method
     found = spreads(groups, replace(pool, carried=("g", *errors)), [*map(name, errors)], unskewed)
     rows, usual = found.beside(pool.rows)
     for at, feature in enumerate(numbers):
         score = groups.engine.step("deviations/recent_score", x=feature.number, at=at, **vars(usual[at]))
-        checks.append(Far(score, feature, name(f"baseline{at}")))
+        checks.append(NumericCheck(score, feature, name(f"baseline{at}")))
     return rows, checks
 
 
-def _rare_check(engine: Engine, features: tuple[Feature, ...], label: str) -> Rarity:
+def _rare_check(features: tuple[Feature, ...], label: str) -> CategoryCheck:
     values = [
         sql("{column} || {x}", column=literal(f"{f.name} = "), x=cast(f.value, "VARCHAR")) for f in features
     ]
-    reason = engine.step(
-        "deviations/rare_value" if len(features) == 1 else "deviations/rare_pair",
-        values=join(" || ' with ' || ", values),
-        n=name(f"{label}n"),
-        expected=name(f"{label}expected"),
+    n, expected = (
+        cast(sql("CAST(floor({x} + 0.5e0) AS BIGINT)", x=name(label + x)), "VARCHAR")
+        for x in ("n", "expected")
     )
-    return Rarity(name(f"{label}score"), reason)
+    reason = sql(
+        "{values} || ' is rare: ' || {n} || ' of ' || {expected} || ' rows'"
+        if len(features) == 1
+        else "{values} || ' is a rare combination: ' || {n} "
+        "|| ' where ' || {expected} || ' rows are expected'",
+        values=join(" || ' with ' || ", values),
+        n=n,
+        expected=expected,
+    )
+    return CategoryCheck(name(f"{label}score"), reason)
 
 
 def _ranked(engine: Engine, rows: Sql, scores: list[Sql], threshold: float) -> Sql:
@@ -153,7 +164,7 @@ def _ranked(engine: Engine, rows: Sql, scores: list[Sql], threshold: float) -> S
 
 
 def _explained(
-    engine: Engine, rows: Sql, far: list[Far], rare: list[Rarity], recent: bool
+    engine: Engine, rows: Sql, far: list[NumericCheck], rare: list[CategoryCheck], recent: bool
 ) -> tuple[Sql, Sql]:
     """The rows and their reason. The culprit's number is picked out first, to write the wording only once."""
     reasons = {at: check.reason for at, check in enumerate(rare, len(far))}
@@ -172,8 +183,9 @@ def _far_reason(engine: Engine, numbers: list[Feature], recent: bool) -> Sql:
     exact = {at: cast(f.value, "VARCHAR") for at, f in enumerate(numbers) if f.column.family != "float"}
     dated = {at: literal(" values") for at, f in enumerate(numbers) if f.column.family in TEMPORAL}
     value, centre = (engine.step("deviations/rounded", x=name(x)) for x in ("far_x", "far_centre"))
-    return engine.step(
-        "deviations/far",
+    return sql(
+        "{column} || ' ' || {shown} || ' is far ' || {side} || {words} || {usual}",
+        side=sql("CASE WHEN far_x > far_centre THEN 'above ' ELSE 'below ' END"),
         column=_by_culprit({at: literal(feature.name) for at, feature in enumerate(numbers)}),
         shown=_by_culprit(exact, value),
         words=literal("the recent" if recent else "the usual"),

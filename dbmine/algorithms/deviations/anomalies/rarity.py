@@ -20,7 +20,7 @@ _LEAST_SCORE = 3.0
 
 
 @dataclass(frozen=True)
-class Rare:
+class RareValues:
     """The notable values of one feature or of a pair."""
 
     features: tuple[Feature, ...]
@@ -28,14 +28,17 @@ class Rare:
     """Has `g`, the values as `v0` and `v1`, their rows `n`, the rows `expected`, and `score`."""
 
 
-def rarities(call: Call, groups: Groups, cells: Mapping[Feature, Sql], threshold: float) -> Iterator[Rare]:
+def rarities(
+    call: Call, groups: Groups, cells: Mapping[Feature, Sql], threshold: float
+) -> Iterator[RareValues]:
     """Each feature comes with the cell that reads its `value` from the source."""
     features = list(cells)
     engine, least = call.engine, min(threshold, _LEAST_SCORE)
     counts, levels = {}, {}
     for feature in features:
         rows = groups.numbered([cells[feature]])
-        counts[feature] = engine.materialise(engine.step("deviations/value_rows", x=feature.value, rows=rows))
+        counted = "SELECT g, {x} AS v0, count(*) AS n FROM {rows} AS t WHERE {x} IS NOT NULL GROUP BY g, {x}"
+        counts[feature] = engine.materialise(sql(counted, x=feature.value, rows=rows))
         query = sql("SELECT count(DISTINCT v0) AS n FROM {counts} AS counts", counts=counts[feature])
         (levels[feature],) = engine.one(query)
         query = engine.step("deviations/rare_values", counts=counts[feature], least=least)
@@ -47,13 +50,14 @@ def rarities(call: Call, groups: Groups, cells: Mapping[Feature, Sql], threshold
     if len(paired) < 2:
         return
     values, rows = [f.value for f in paired], groups.numbered([cells[f] for f in paired])
-    distinct = engine.materialise(engine.step("deviations/distinct_rows", values=values, rows=rows))
+    collapsed = "SELECT g, {values}, count(*) AS n FROM {rows} AS cells GROUP BY g, {values}"
+    distinct = engine.materialise(sql(collapsed, values=values, rows=rows))  # every pair is counted from it
     for a, b in combinations(paired, 2):
         query = engine.step("deviations/rare_pairs", a=a.value, b=b.value, rows=distinct, least=least)
         yield from _if_any(groups, (a, b), query)
 
 
-def with_rarity(groups: Groups, rows: Sql, rare: Rare, label: str) -> Sql:
+def with_rarity(groups: Groups, rows: Sql, rare: RareValues, label: str) -> Sql:
     """The rows with `<label>score`, `<label>n` and `<label>expected`, which are NULL for ordinary values."""
     same = [
         sql("cells.{x} = rare.{v}", x=feature.value, v=name(f"v{at}"))
@@ -67,7 +71,7 @@ def with_rarity(groups: Groups, rows: Sql, rare: Rare, label: str) -> Sql:
     )
 
 
-def _if_any(groups: Groups, features: tuple[Feature, ...], query: Sql) -> Iterator[Rare]:
+def _if_any(groups: Groups, features: tuple[Feature, ...], query: Sql) -> Iterator[RareValues]:
     table = groups.engine.materialise(query)
     if groups.engine.fetch(sql("SELECT 1 AS found FROM {table} AS rare LIMIT 1", table=table)):
-        yield Rare(features, table)
+        yield RareValues(features, table)

@@ -9,7 +9,7 @@ from dbmine.algorithms.series.grids import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Pieces:
+class Segments:
     sizes: Ints
     """None is 0."""
 

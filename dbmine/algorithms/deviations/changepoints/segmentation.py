@@ -16,8 +16,8 @@ from typing import Self
 
 import numpy as np
 
-from dbmine.algorithms.deviations.breaks.costs import Cost, Level
-from dbmine.algorithms.deviations.breaks.screening import possible_changes
+from dbmine.algorithms.deviations.changepoints.costs import Cost, LevelCost
+from dbmine.algorithms.deviations.changepoints.screening import possible_changes
 from dbmine.algorithms.series.grids import Flags, Floats, Ints
 
 _BLOCK = 64
@@ -33,7 +33,7 @@ class Segmentation:
 
 
 @dataclass(frozen=True)
-class Starts:
+class Candidates:
     """The points at which the last segment may yet begin, in order."""
 
     at: Ints
@@ -45,27 +45,28 @@ class Starts:
     def fresh(cls, at: Ints, sums: int) -> Self:
         return cls(at, np.zeros((sums, len(at))), np.full(len(at), _NEVER))
 
-    def joined(self, other: "Starts") -> "Starts":
+    def joined(self, other: "Candidates") -> "Candidates":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Starts(*(np.concatenate(pair, axis=-1) for pair in pairs))
+        return Candidates(*(np.concatenate(pair, axis=-1) for pair in pairs))
 
-    def take(self, kept: Ints) -> "Starts":
-        return Starts(*(field[..., kept] for field in vars(self).values()))
+    def take(self, kept: Ints) -> "Candidates":
+        return Candidates(*(field[..., kept] for field in vars(self).values()))
 
 
-def segment(cost: Cost, penalty: float, min_size: int) -> Segmentation:
+def segment(cost: Cost, penalty: float, min_size: int, batch: int | None = None) -> Segmentation:
+    """`batch` bounds the points that are screened at once, and changes no result."""
     size = len(cost.values)
     if size < 2 * min_size:
         return Segmentation([], True)
     edges = np.arange(size + 1)
-    if isinstance(cost, Level):
+    if isinstance(cost, LevelCost):
         if size > _BLOCK:
-            edges = np.concatenate([[0], possible_changes(cost, penalty, min_size), [size]])
+            edges = np.concatenate([[0], possible_changes(cost, penalty, min_size, batch or size), [size]])
         cost = cost.pooled(edges)
-    return _Search(cost, edges, penalty, min_size).run()
+    return _Pelt(cost, edges, penalty, min_size).run()
 
 
-class _Search:
+class _Pelt:
     """Point t of the cost starts at position `edges[t]` of the series, in which lengths are counted."""
 
     def __init__(self, cost: Cost, edges: Ints, penalty: float, min_size: int) -> None:
@@ -77,11 +78,11 @@ class _Search:
         # The greatest mean of a segment that ends at a point, while all that start there are above it, and
         # then infinity; and the same the other way up.
         self.rises, self.falls = np.full(self.size + 1, -np.inf), np.full(self.size + 1, np.inf)
-        self.most_starts = max(2048 if isinstance(cost, Level) else 64, _EXACT_WORK // max(self.size, 1))
+        self.most_starts = max(2048 if isinstance(cost, LevelCost) else 64, _EXACT_WORK // max(self.size, 1))
         self.exact = True
 
     def run(self) -> Segmentation:
-        starts = Starts.fresh(np.arange(0), self.cost.sums)
+        starts = Candidates.fresh(np.arange(0), self.cost.sums)
         for first in range(0, self.size, _BLOCK):
             starts = self._advance(starts, first, min(first + _BLOCK, self.size))
         positions, at = [], self.size
@@ -91,9 +92,9 @@ class _Search:
         positions = positions if self.exact else self._polished(positions)
         return Segmentation([int(edge) for edge in self.edges[positions]], self.exact)
 
-    def _advance(self, old: Starts, first: int, stop: int) -> Starts:
+    def _advance(self, old: Candidates, first: int, stop: int) -> Candidates:
         """Settle the ends from `first + 1` to `stop`. Matrices have a line per start and a column per end."""
-        starts = old.joined(Starts.fresh(np.arange(first, stop), self.cost.sums))
+        starts = old.joined(Candidates.fresh(np.arange(first, stop), self.cost.sums))
         spans = self.edges[first + 1 : stop + 1] - self.edges[starts.at, None]
         lengths = np.maximum(spans, 1.0)
         sums = self.cost.terms(starts.at, slice(first, stop))
@@ -108,7 +109,7 @@ class _Search:
             return starts
         totals = self.best[starts.at] + costs[:, -1]
         beaten = totals > self.best[stop]
-        if isinstance(self.cost, Level):
+        if isinstance(self.cost, LevelCost):
             means = self.cost.levels(sums, lengths, starts.at)
             beaten |= self._inside_hull(starts.at, means, spans > 0, slice(first + 1, stop + 1))
         starts.expires[beaten & (starts.expires == _NEVER)] = self.edges[stop] + self.min_size
@@ -137,7 +138,7 @@ class _Search:
         inside: Flags = (self.rises[at] == np.inf) & (self.falls[at] == -np.inf)
         return inside
 
-    def _thinned(self, starts: Starts, totals: Floats, stop: int) -> Starts:
+    def _thinned(self, starts: Candidates, totals: Floats, stop: int) -> Candidates:
         """Past the limit, keep the best start of each age, on a scale that is finer for the young."""
         if len(starts.at) <= self.most_starts + self.min_size + _BLOCK:
             return starts

@@ -5,21 +5,20 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import median_filter
 
-from dbmine.algorithms.deviations.breaks.pieces import Pieces
+from dbmine.algorithms.deviations.changepoints.segments import Segments
 from dbmine.algorithms.series.grids import Flags, Floats
 
 MAD_TO_DEVIATION = 1.4826
 _SPIKE = 4.0
 _LEVEL_WINDOW = 31
-_CELLS = 2**17
 _SHORT = 200
 _MOST_CORRELATION = 0.9
 
 
 @dataclass(frozen=True)
-class Calm:
+class Despiked:
     """A series with each spike replaced by what surrounds it."""
 
     values: Floats
@@ -27,24 +26,24 @@ class Calm:
     penalty: float
 
 
-def calm_level(times: Floats, values: Floats, sloped: bool, least_noise: float) -> Calm:
+def despike_levels(times: Floats, values: Floats, sloped: bool, least_noise: float) -> Despiked:
     """For changes of mean or of trend."""
     # The latest point is judged by the others alone.
     deviation = max(_deviation(times[:-1], values[:-1], sloped), least_noise)
     around = _running_median(values, 5)
     # At the ends and turns of a steep line the running median is off too, but one side foretells the point.
-    sides = np.array([_foretold(times, values), _foretold(times[::-1], values[::-1])[::-1]])
+    sides = np.array([_extrapolated(times, values), _extrapolated(times[::-1], values[::-1])[::-1]])
     spikes = np.abs(values - np.vstack([around, sides])).min(axis=0) > _SPIKE * deviation
     if sloped:
         spikes &= np.isfinite(sides).any(axis=0)
         around = np.where(np.abs(sides[0] - around) < np.abs(sides[1] - around), *sides)
-    calm = np.where(spikes, around, values)
-    penalty = deviation**2 * _hurdle(len(values), 2 if sloped else 1)
-    return Calm(calm, spikes, penalty)
+    despiked = np.where(spikes, around, values)
+    penalty = deviation**2 * _mbic_penalty(len(values), 2 if sloped else 1)
+    return Despiked(despiked, spikes, penalty)
 
 
 @dataclass(frozen=True)
-class Residue:
+class Residuals:
     """What is left once the changes are fitted, taken as noise in which each point recalls the one before."""
 
     size: int
@@ -54,11 +53,11 @@ class Residue:
 
     @classmethod
     def of(cls, times: Floats, values: Floats, positions: list[int], sloped: bool) -> Self:
-        left = Pieces.between(positions, len(values)).residuals(times, values, sloped)
+        left = Segments.between(positions, len(values)).residuals(times, values, sloped)
         correlation = min(max(float(left[1:] @ left[:-1] / (left @ left + 1e-300)), 0), _MOST_CORRELATION)
-        news = left[1:] - correlation * left[:-1]
-        squares = news @ news + (1 - correlation**2) * left[0] ** 2 + 1e-300
-        changes = len(positions) * _hurdle(len(left), 2 if sloped else 1, max(len(positions), 1))
+        innovations = left[1:] - correlation * left[:-1]
+        squares = innovations @ innovations + (1 - correlation**2) * left[0] ** 2 + 1e-300
+        changes = len(positions) * _mbic_penalty(len(left), 2 if sloped else 1, max(len(positions), 1))
         return cls(len(left), correlation, len(left) * math.log(squares) + changes)
 
     @property
@@ -73,30 +72,30 @@ def squared_deviations(values: Floats) -> Floats:
     return away * away + max(_resolution(values) ** 2 / 12, 1e-12 * float(np.mean(away * away)), 1e-290)
 
 
-def calm_squares(squares: Floats) -> Calm:
+def despike_squares(squares: Floats) -> Despiked:
     """For changes of variance. Heavy tails make the likelihood ratio swing more, and so raise the penalty."""
     around = _running_median(squares, _LEVEL_WINDOW) * MAD_TO_DEVIATION**2
     large = squares > (_SPIKE + 1) ** 2 * around
     spikes = large & (np.convolve(large, np.ones(11))[5:-5] <= 2)
-    calm = np.where(spikes, around, squares)
-    return Calm(calm, spikes, _hurdle(len(squares), 1) * _tails(calm))
+    despiked = np.where(spikes, around, squares)
+    return Despiked(despiked, spikes, _mbic_penalty(len(squares), 1) * _kurtosis_factor(despiked))
 
 
-def _foretold(times: Floats, values: Floats) -> Floats:
+def _extrapolated(times: Floats, values: Floats) -> Floats:
     """Each value as the recent slope leads to it, from two points before. The first few are infinite."""
     slopes = _running_median(np.diff(values) / np.diff(times), 7)
-    foretold = np.full(len(values), np.inf)
+    extrapolated = np.full(len(values), np.inf)
     reach = max(len(values) - 5, 0)
-    foretold[5:] = values[3:][:reach] + slopes[:reach] * (times[5:] - times[3:][:reach])
-    return foretold
+    extrapolated[5:] = values[3:][:reach] + slopes[:reach] * (times[5:] - times[3:][:reach])
+    return extrapolated
 
 
-def _hurdle(size: int, parameters: int, changes: int = 1) -> float:
+def _mbic_penalty(size: int, parameters: int, changes: int = 1) -> float:
     """In units of the noise's variance: the modified BIC, and more where few points estimate the noise."""
     return (2 * math.log(size / changes) + parameters * math.log(size)) * (1 + 8 / size)
 
 
-def _tails(squares: Floats) -> float:
+def _kurtosis_factor(squares: Floats) -> float:
     """The variance of the squares, relative to a normal's, from blocks short enough to hold no change."""
     blocks = squares[: len(squares) // 20 * 20].reshape(-1, 20)
     if len(blocks) < 2:
@@ -138,7 +137,4 @@ def _resolution(values: Floats) -> float:
 
 
 def _running_median(values: Floats, width: int) -> Floats:
-    width = min(width, len(values) - 1 | 1)
-    windows = sliding_window_view(np.pad(values, width // 2, "reflect"), width)
-    parts = np.array_split(windows, 1 + windows.size // _CELLS)
-    return np.concatenate([np.sort(part, axis=1)[:, width // 2].copy() for part in parts])
+    return np.asarray(median_filter(values, min(width, len(values) - 1 | 1), mode="mirror"))

@@ -33,7 +33,7 @@ class Cost(ABC):
 
 
 @dataclass(frozen=True)
-class Level(Cost):
+class LevelCost(Cost):
     """A cost whose fit is decided by the segment's mean, so that a run of points can stand as one."""
 
     weights: Floats = field(default_factory=lambda: np.empty(0))
@@ -59,7 +59,7 @@ class Level(Cost):
 
 
 @dataclass(frozen=True)
-class Mean(Level):
+class MeanCost(LevelCost):
     """The squared error about a constant."""
 
     sums = 2
@@ -83,7 +83,7 @@ class Mean(Level):
 
 
 @dataclass(frozen=True)
-class Variance(Level):
+class VarianceCost(LevelCost):
     """Twice the negative normal log-likelihood, where `values` are positive squared deviations.
 
     Levels in the ratio r fit equally well at the lower one times ln r / (1 - 1 / r). The higher costs each
@@ -111,7 +111,7 @@ class Variance(Level):
 
 
 @dataclass(frozen=True)
-class Trend(Cost):
+class TrendCost(Cost):
     """The squared error about a straight line in time."""
 
     times: Floats

@@ -13,11 +13,11 @@ from dbmine.engines.fragments import Sql, alias, cast, literal, name, sql, subqu
 
 SAMPLE = 50_000
 _COLUMNS_AT_ONCE = 100
-_FIGURES = ("centre", "spread", "skew")
+_STATISTICS = ("centre", "spread", "skew")
 
 
 @dataclass(frozen=True)
-class Usual:
+class LocationScale:
     """What is usual for a number in a row's group, as columns beside the row, or as constants."""
 
     centre: Sql
@@ -32,16 +32,16 @@ class Spreads:
     tables: dict[range, Sql]
     """For each run of the numbers, a line for each `g` and `at_column`, with its figures."""
 
-    def beside(self, rows: Sql) -> tuple[Sql, list[Usual]]:
+    def beside(self, rows: Sql) -> tuple[Sql, list[LocationScale]]:
         """The rows, to follow FROM, and each number's figures there. Those of a single group need no join."""
-        engine, usual = self.groups.engine, list[Usual]()
+        engine, usual = self.groups.engine, list[LocationScale]()
         for run, table in self.tables.items():
             if not self.groups.columns:
                 query = "SELECT {figures} FROM {table} AS measured ORDER BY at_column"
-                found = engine.fetch(sql(query, figures=[*map(name, _FIGURES)], table=table))
-                usual += [Usual(*map(_constant, figures)) for figures in found]
+                found = engine.fetch(sql(query, figures=[*map(name, _STATISTICS)], table=table))
+                usual += [LocationScale(*map(_constant, figures)) for figures in found]
                 continue
-            cells = {f"{figure}{at}": _of_column(figure, at) for at in run for figure in _FIGURES}
+            cells = {f"{figure}{at}": _of_column(figure, at) for at in run for figure in _STATISTICS}
             figures, names = (
                 [alias(x, key) for key, x in cells.items()],
                 [name("usual", key) for key in cells],
@@ -49,7 +49,7 @@ class Spreads:
             rows = subquery(
                 engine.step("deviations/beside", rows=rows, names=names, figures=figures, table=table)
             )
-            usual += [Usual(*(name(f"{figure}{at}") for figure in _FIGURES)) for at in run]
+            usual += [LocationScale(*(name(f"{figure}{at}") for figure in _STATISTICS)) for at in run]
         return rows, usual
 
 
@@ -82,7 +82,9 @@ def _measured(engine: Engine, rows: Sql, numbers: Sequence[Sql], run: range, met
     cells = subquery(engine.step("deviations/by_column", rows=rows, chosen=chosen, positions=positions))
     if method == "zscore":
         return engine.materialise(engine.step("deviations/moments", cells=cells))
-    tails, skew = (engine.step("deviations/tails"), _skew(engine)) if method == "robust" else (0.0, 0.0)
+    # A crowd at the median shrinks the MAD. The nearer outer decile shows how wide the column really is.
+    by_deciles = sql("CASE WHEN n >= 50 THEN least(to10, to90) / 1.2816e0 ELSE 0e0 END")
+    tails, skew = (by_deciles, _skew(engine)) if method == "robust" else (0.0, 0.0)
     quantiles = engine.step("deviations/quantiles", cells=cells)
     return engine.materialise(
         engine.step(

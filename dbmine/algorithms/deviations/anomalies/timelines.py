@@ -34,7 +34,7 @@ class Timeline:
         return self.given_window or (30 if self.season is None else 8)
 
 
-def timeline(
+def make_timeline(
     call: Call, source: Table, time: str | None, season: int | str | None, window: int | None
 ) -> Timeline | None:
     if time is None:
@@ -51,16 +51,16 @@ def timeline(
     return Timeline(column, season, window)
 
 
-def with_season(call: Call, line: Timeline, groups: Groups, columns: Sequence[str]) -> Timeline:
+def with_season(call: Call, timeline: Timeline, groups: Groups, columns: Sequence[str]) -> Timeline:
     """Unless a season was given, the longest of the calendar's that a sample of the series has."""
-    if line.season is not None or line.clock.family not in ("date", "timestamp") or not columns:
-        return replace(line, season=None if line.season == 1 else line.season)
-    tick, found, tested = alias(tick_of(call.engine, line.clock), "tick"), Counter[str](), 0
+    if timeline.season is not None or timeline.clock.family not in ("date", "timestamp") or not columns:
+        return replace(timeline, season=None if timeline.season == 1 else timeline.season)
+    tick, found, tested = alias(tick_of(call.engine, timeline.clock), "tick"), Counter[str](), 0
     for at in evenly(np.arange(len(columns)), _TESTED_COLUMNS):
         rows = groups.numbered([tick, alias(amount(call, groups.source, columns[at]), "amount")])
-        points, grid = latest_points(call.engine, rows, groups, line.clock)
+        points, grid = latest_points(call.engine, rows, groups, timeline.clock)
         if grid is None:
-            return line
+            return timeline
         # The baseline follows a year of days by itself, and its phases are hours, weekdays and months.
         names = {
             length: cycle for cycle, length in grid.cycles.items() if cycle in ("day", "week") or length <= 12
@@ -73,8 +73,8 @@ def with_season(call: Call, line: Timeline, groups: Groups, columns: Sequence[st
             tested += len(panel.groups)
     seasons = [cycle for cycle in ("day", "week", "year") if found[cycle] >= _LEAST_SHARE * tested > 0]
     if not seasons:
-        return line
+        return timeline
     call.note(
         f"Rows are compared with the same time of earlier {seasons[-1]}s. Give season 1 for the latest times."
     )
-    return replace(line, season=seasons[-1])
+    return replace(timeline, season=seasons[-1])
