@@ -143,7 +143,7 @@ def public_sets(scale):
             db = dbmine.connect()
             db.connection.read_csv(str(path)).create("lines")
             theirs = timed(lambda db=db, count=count: pyfim(db, count), 3)
-            timings.append(beside(f"itemsets, {name}", ours(db.itemsets, count, 3), "pyfim", theirs, 0.33))
+            timings.append(beside(f"itemsets, {name}", ours(db.itemsets, count, 3), "pyfim", theirs, 1))
     return timings
 
 

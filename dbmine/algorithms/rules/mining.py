@@ -46,7 +46,7 @@ class Mined:
     def groups(self) -> Ints:
         """The group of each itemset."""
         firsts = [np.empty(0, dtype=int), *(each.items[:, 0] for each in self.itemsets)]
-        return self.lattice.items.group[np.concatenate(firsts)]
+        return self.lattice.items.group.take(np.concatenate(firsts))
 
 
 def mine(call: Call, request: Request, *, for_rules: bool = False) -> Mined:

@@ -20,7 +20,7 @@ _ROW_BYTES = 40
 _CANDIDATE_BYTES = 160
 _TASK = 1 << 20
 """The least work, in words or lines, that is worth handing to a thread."""
-_TILE, _OPERAND = 256, 1 << 16
+_TILE, _OPERAND = 256, 1 << 17
 """Words of one bitmap, and of all, that numpy intersects at once: they stay in the processor's cache."""
 
 
@@ -129,7 +129,9 @@ class _BitmapCounter(SupportCounter, Generic[Block]):
     def _from_zero(self, words: Ints) -> Ints:
         if not self._engine.in_process:  # Spark leaves wide gaps between basket numbers
             return np.unique(words, return_inverse=True)[1]
-        return np.subtract(words, words.min() if len(words) else 0, dtype=np.int64)
+        words = np.require(words, np.int64, "W")
+        words -= words.min() if len(words) else 0
+        return words
 
 
 class WholeBitmaps(_BitmapCounter[Ints]):

@@ -8,6 +8,7 @@ from dbmine.backends.arrays import Ints
 from dbmine.engines.jit import kernel
 
 END = -1
+_AHEAD = 256
 _ONES = np.uint64(0x0101010101010101)
 _PAIRS, _NIBBLES, _BYTES = (_ONES * np.uint64(byte) for byte in (0x55, 0x33, 0x0F))
 
@@ -52,20 +53,31 @@ def index_lines(keys: Ints, shift: int, n_codes: int) -> Lines:
 
 
 @kernel
+def read_ahead(codes: Ints, places: Ints, ahead: Ints) -> None:
+    """Copy the code after each of the first places. In one tight loop, the cache misses overlap."""
+    for at in range(min(len(places), len(ahead))):
+        ahead[at] = codes[places[at] + 1]
+
+
+@kernel
 def count_pairs(lines: Lines, firsts: Ints, needed: Ints, found: Ints) -> int:
     """Write (first, later code, count) to `found`, shape (n, 3), for pairs with the needed count. Gives n."""
     codes, places, starts, _ = lines
     counts, seen = np.zeros(len(starts), np.int64), np.empty(len(starts), np.int32)
-    size = 0
+    size, ahead = 0, np.empty(_AHEAD, np.int32)
     for task in range(len(firsts)):
         first, n_seen = firsts[task], 0
-        for place in places[starts[first] : starts[first + 1]]:
-            at = place + 1
-            while codes[at] != END:
-                seen[n_seen] = codes[at]
-                n_seen += counts[codes[at]] == 0
-                counts[codes[at]] += 1
+        own = places[starts[first] : starts[first + 1]]
+        for basket in range(len(own)):
+            if basket % _AHEAD == 0:
+                read_ahead(codes, own[basket:], ahead)
+            at, code = own[basket] + 1, ahead[basket % _AHEAD]
+            while code != END:
+                seen[n_seen] = code
+                n_seen += counts[code] == 0
+                counts[code] += 1
                 at += 1
+                code = codes[at]
         for second in seen[:n_seen]:
             if counts[second] >= needed[task]:
                 found[size, 0], found[size, 1], found[size, 2] = first, second, counts[second]
@@ -105,11 +117,15 @@ def project(lines: Lines, first: int, row_of: Ints, n_rows: int) -> Ints:
     codes, places, starts, _ = lines
     own = places[starts[first] : starts[first + 1]]
     bitmaps = np.zeros((n_rows, (len(own) + 63) // 64), np.uint64)
+    ahead = np.empty(_AHEAD, np.int32)
     for basket in range(len(own)):
-        at = own[basket] + 1
-        while codes[at] != END:
-            bitmaps[row_of[codes[at]], basket >> 6] |= np.uint64(1) << np.uint64(basket & 63)
+        if basket % _AHEAD == 0:
+            read_ahead(codes, own[basket:], ahead)
+        at, code = own[basket] + 1, ahead[basket % _AHEAD]
+        while code != END:
+            bitmaps[row_of[code], basket >> 6] |= np.uint64(1) << np.uint64(basket & 63)
             at += 1
+            code = codes[at]
     return bitmaps
 
 
