@@ -20,7 +20,7 @@ a list has commas, a mapping is JSON, and a switch is `--one-se` or `--no-one-se
 """
 READING = """## Options for reading a file
 
-They go in the mapping `read`, and each is also a flag in the shell. See [Sources and columns](data.md).
+They go in the mapping `read`, and each is also a flag in the shell. See [Files](files.md).
 """
 
 

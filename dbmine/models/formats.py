@@ -6,6 +6,7 @@ from dataclasses import replace
 from dbmine.columns.types import NUMBERS, family
 from dbmine.engines.formats import VERBATIM, Format
 from dbmine.engines.readers.request import Request
+from dbmine.engines.readers.values.categories import key_of
 from dbmine.engines.readers.values.choice import described
 from dbmine.models.fitted import About
 
@@ -57,7 +58,7 @@ def _usual(type: str) -> Format:
 
 def _with_spellings(format: Format, spellings: tuple[str, ...], recorded: bool) -> Format:
     """Text is taken as it is written if training's categories are unknown, or may themselves be variants."""
-    folded = {" ".join(spelling.split()).lower() for spelling in spellings}
-    if not recorded or (format.convention == "ignore" and len(folded) < len(spellings)):
+    folded = {key_of(spelling, format.convention) for spelling in spellings}
+    if not recorded or len(folded) < len(spellings):
         return VERBATIM
     return replace(format, spellings=spellings)

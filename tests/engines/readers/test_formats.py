@@ -65,10 +65,10 @@ def test_a_damaged_file_is_our_error(db, save, name, content):
 
 
 def test_json_is_typed_from_every_line(db, save):
-    early, late = {"x": 1, "day": "01/01/26", "zip": "120"}, {"x": 0.4, "day": "31/03/26", "new": [1]}
+    early, late = {"x": 1, "day": "01/01/26", "zip": "012"}, {"x": 0.4, "day": "31/03/26", "new": [1]}
     save(f"{json.dumps(early)}\n" * 30_000 + json.dumps(late), "a.jsonl")
     found = db.split("a.jsonl").select("x, day, zip, new").distinct().order("x").fetchall()
-    assert found == [(0.4, DAY, None, [1]), (1, dt.date(2026, 1, 1), "120", None)]
+    assert found == [(0.4, DAY, None, [1]), (1, dt.date(2026, 1, 1), "012", None)]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -24,7 +24,7 @@ def encoding_of(path: Path, given: str | None) -> str:
     if given is None:
         with _binary(path) as file:
             blocks = iter(lambda: file.read(_BLOCK), b"")
-            telling = next((b + file.read(_BLOCK) for b in blocks if not b.isascii() or b"\0" in b), b"")
+            telling = next((b + file.read(_BLOCK) for b in blocks if not b.isascii() or b"\0" in b[:64]), b"")
         found = chardet.detect(
             telling, max_bytes=2 * _BLOCK, include_encodings=_ENCODINGS, compat_names=False
         )

@@ -59,7 +59,7 @@ def json_files(engine: Engine, paths: Sequence[Path], label: str, request: Reque
                 shutil.copyfileobj(text, written)
         cells = json(engine, listed(copies))
         rows = engine.materialise(sql("FROM {rows}", rows=cells.sql))
-    return Cells(rows, cells.schema, False, encoding_notes(label, encodings[0], given), labels=cells.labels)
+    return Cells(rows, cells.schema, False, encoding_notes(label, encodings[0], given))
 
 
 def json(engine: Engine, paths: Sql) -> Cells:
@@ -76,9 +76,7 @@ def json(engine: Engine, paths: Sql) -> Cells:
         sql("{column}: {type}", column=literal(column), type=literal(type)) for column, type in schema.items()
     ]
     rows = sql("read_json({paths}, columns := { {columns} }, {x})", paths=paths, columns=columns, x=options)
-    return Cells(
-        rows, schema, True, labels=frozenset(column for column in found if found[column] == "VARCHAR")
-    )
+    return Cells(rows, schema, True)
 
 
 def remote_csv(engine: Engine, url: str) -> Cells:

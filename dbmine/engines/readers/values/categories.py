@@ -16,6 +16,8 @@ _MOST_CATEGORIES = 50_000
 """A column with more values holds names or keys. It is trimmed, but its values are not compared."""
 _MOST_WHENS = 16
 _COMMON = 0.1
+_TYPED = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans("‘’“”–—", "''\"\"--")
+"""Full-width letters, and a word processor's quotes and dashes, as a keyboard has them."""
 _CASELESS = {*booleans.WORDS, "m"}
 
 
@@ -99,15 +101,13 @@ def categories(
     return Categories(format, trims, changes if tally.complete or trims or missing else {}, missing, rivals)
 
 
-def _key(value: str, case: str) -> str:
+def key_of(value: str, case: str) -> str:
     """What the variants of one category share."""
     spaced = " ".join(value.split())
     if case == "keep":
         return unicodedata.normalize("NFC", spaced)
-    return unicodedata.normalize("NFC", spaced.translate(_NARROW)).lower()
-
-
-_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+    folded = unicodedata.normalize("NFC", spaced.translate(_TYPED)).lower()
+    return folded[:-1] if folded.endswith(".") and folded[-2:-1].isalpha() else folded
 
 
 def _variants(counts: Mapping[str, int], case: str) -> dict[str, list[str]]:
@@ -115,13 +115,13 @@ def _variants(counts: Mapping[str, int], case: str) -> dict[str, list[str]]:
     variants = defaultdict(list)
     for value in sorted(counts, key=lambda value: (-counts[value], value != " ".join(value.split()), value)):
         if "\0" not in value:
-            variants[_key(value, case)].append(value)
+            variants[key_of(value, case)].append(value)
     return variants
 
 
 def _by_key(spellings: Sequence[str], case: str) -> dict[str, str]:
     """Where the two categories are a yes and a no, every other word for these finds them too."""
-    by_key = {_key(spelling, case): spelling for spelling in spellings}
+    by_key = {key_of(spelling, case): spelling for spelling in spellings}
     by_truth = {booleans.WORDS.get(key): spelling for key, spelling in by_key.items()}
     if len(by_key) == 2 and by_truth.keys() == {True, False}:
         return {word: by_truth[truth] for word, truth in booleans.WORDS.items()}
@@ -133,7 +133,7 @@ def _rivals(variants: Mapping[str, list[str]], counts: Mapping[str, int]) -> tup
     short = all(len(key) <= 2 for key in variants) and not variants.keys() <= _CASELESS
     for first, *others in variants.values() if short or len(variants) == 1 else ():
         for other in others:
-            if _key(other, "keep") != _key(first, "keep") and counts[other] >= _COMMON * counts[first]:
+            if key_of(other, "keep") != key_of(first, "keep") and counts[other] >= _COMMON * counts[first]:
                 return first, other
     return None
 

@@ -134,11 +134,10 @@ def parsed(format: Format, cell: Sql, care: Care = "full", casted: Sql | None = 
         same = sql("CAST({x} AS VARCHAR) IN ({cell}, {cell} || '.0')", x=casted, cell=cell)
         return sql("CASE WHEN {same} THEN {x} END", same=same, x=casted)
     module = numbers if format.kind == "number" else booleans if format.kind == "boolean" else dates
-    if test := module.is_plain(format, cell, casted):
-        rest = sql("NULL") if care == "plain" else module.parsed(format, cell)
-        value = sql("CASE WHEN {test} THEN {x} ELSE {rest} END", test=test, x=casted, rest=rest)
-    else:
-        value = module.parsed(format, cell)
+    test = module.is_plain(format, cell, casted)
+    values = [sql("CASE WHEN {test} THEN {x} END", test=test, x=casted)] if test else []
+    values += [] if test and care == "plain" else [module.parsed(format, cell)]
+    value = sql("coalesce({values})", values=values) if values[1:] else values[0]
     if not format.missing:
         return value
     markers = [*map(literal, format.missing)]

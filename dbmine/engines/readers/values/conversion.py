@@ -19,7 +19,7 @@ from dbmine.engines.readers.values.markers import AMONG_VALUES, trimmed
 from dbmine.errors import Error
 
 _FIRST_ROWS = 100
-_TRIAL_ROWS = 50_000
+_TRIAL_ROWS = 20_000
 """A large file's formats are tried on this many rows first, which spares it most repeats."""
 _MOST_ODD_CELLS = 100
 _KINDS = {"number": "a number", "date": "a date", "time": "a time", "boolean": "true or false"}
