@@ -98,5 +98,5 @@ class HeldRows:
 
 def in_blocks(engine: Engine, features: Sequence[T], n_records: int) -> list[Sequence[T]]:
     """Features to work on together: enough to spread numpy's overhead, few enough for the cache."""
-    size = engine.resources.batch_rows(80 * n_records)
+    size = engine.resources.batch_rows(40 * n_records)
     return [features[at : at + size] for at in range(0, len(features), size)]

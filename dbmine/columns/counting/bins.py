@@ -129,7 +129,9 @@ def x_log_x(weights: NDArray[Any]) -> Floats:
     """The term of every entropy and likelihood of counts. It is 0 at 0."""
     if weights.dtype.kind == "i" and weights.size > 1000 and (top := int(weights.max())) < 2**20:
         return _x_log_x_below(1 << top.bit_length()).take(weights)
-    terms: Floats = weights * np.log(np.maximum(weights, 1e-300))
+    terms: Floats = np.asarray(np.maximum(weights, 1e-300))
+    np.log(terms, out=terms)
+    terms *= weights
     return terms
 
 

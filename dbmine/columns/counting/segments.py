@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,19 +32,24 @@ class Segments:
     def __len__(self) -> int:
         return len(self.starts)
 
-    @property
+    @cached_property
     def lasts(self) -> Ints:
         return self.starts + self.lengths - 1
 
-    @property
+    @cached_property
     def index(self) -> Ints:
         """The segment of each entry."""
         return self.spread(np.arange(len(self)))
 
-    @property
+    @cached_property
     def offsets(self) -> Ints:
         """Each entry's place in its segment, from 0."""
         return np.arange(self.lengths.sum()) - self.spread(self.starts)
+
+    @cached_property
+    def counts(self) -> tuple[Ints, Ints]:
+        """For each entry, how many there are up to it in its segment, and how many in all."""
+        return self.offsets + 1, self.spread(self.lengths)
 
     def entries(self, segments: Ints) -> Ints:
         """The positions of the entries of some segments, one segment after another."""

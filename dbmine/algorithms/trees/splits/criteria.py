@@ -239,7 +239,7 @@ class Agreement(Criterion):
 def running_and_total(segments: Segments, entries: Numbers | None) -> tuple[Numbers, Numbers]:
     """For each entry, the sum up to it and that of its whole segment. None stands for ones."""
     if entries is None:
-        return segments.offsets + 1, segments.spread(segments.lengths)
+        return segments.counts
     running = segments.running(entries)
     return running, segments.spread(running[..., segments.lasts])
 
@@ -254,11 +254,13 @@ def _scan_sums(cuts: Cuts, sums: Numbers, factor: int) -> Numbers:
     np.cumsum(surplus, axis=-1, out=surplus)  # each segment adds up to 0, but for rounding
     surplus -= segments.spread(surplus[:, segments.starts] - firsts)
     surplus *= surplus
-    surplus *= _between(factor**0.5, cuts.left, np.maximum(cuts.total, 1e-150))
+    share = cuts.left / np.maximum(cuts.total, _TINY)
+    share *= cuts.total - cuts.left
+    surplus /= np.maximum(share / factor, 1e-18 * cuts.total + _TINY, out=share)
     return surplus
 
 
-def _between(surplus: Numbers | float, left_weight: Numbers, weight: Numbers) -> Numbers:
+def _between(surplus: Numbers, left_weight: Numbers, weight: Numbers) -> Numbers:
     """The squares between two groups, from how far the left one's sum exceeds its share."""
     share = left_weight / weight
     return surplus * surplus / (np.maximum(share * (1 - share), 1e-18) * weight)  # type: ignore[no-any-return]

@@ -97,6 +97,9 @@ class WeakestLinks:
 
 def _own_prices(nodes: list[int], parents: list[int], savings: list[float], forgets: bool) -> list[float]:
     """From the leaves up: a node's link takes in each link below it that would outlast it."""
+    weakest = {-1: np.inf}  # the least saving on the way down to each node
+    for node, parent, saving in zip(reversed(nodes), reversed(parents), reversed(savings), strict=True):
+        weakest[node] = saving if saving < weakest[parent] else weakest[parent]
     prices = []
     links: dict[int, list[tuple[float, float, int]]] = {}
     for node, parent, saving in zip(nodes, parents, savings, strict=True):
@@ -105,6 +108,8 @@ def _own_prices(nodes: list[int], parents: list[int], savings: list[float], forg
             _, more_saving, more_splits = heapq.heappop(below)
             saving, splits = saving + more_saving, splits + more_splits
         prices.append(price := saving / splits)
+        if price < weakest[parent]:  # nothing above takes it in, nor any link that is left below it
+            continue
         if forgets:
             below = []
         heapq.heappush(below, (-price, saving, splits))
