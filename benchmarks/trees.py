@@ -82,12 +82,19 @@ def quality(model, peer, table, x, y):
     return f"accuracy {np.mean(guess == y):.4f} against {peer.score(x, y):.4f}"
 
 
-def beside_sklearn(job, query, target, depth=8):
-    db = database(query)
-    seconds, model = timed(lambda: db.cart("t", target="y", max_depth=depth, **EXACT))
+def beside_sklearn(job, query, targets, depth=8):
+    """`targets` has the ratio to reach under each `execution`. A number is for the default."""
+    db, fits = database(query), {}
+    for execution in targets if isinstance(targets, dict) else ["auto"]:
+        cart = dbmine.connect(db.connection.cursor(), execution=execution).cart
+        fits[execution] = timed(lambda cart=cart: cart("t", target="y", max_depth=depth, **EXACT))
     x, y = matrix(db)
     theirs, peer = sklearn_tree(x, y, max_depth=depth)
-    return Timing(job, seconds, "scikit-learn", theirs, target, "training " + quality(model, peer, "t", x, y))
+    for execution, (seconds, model) in fits.items():
+        label, target = (f"{job}, {execution}", targets[execution]) if len(fits) > 1 else (job, targets)
+        yield Timing(
+            label, seconds, "scikit-learn", theirs, target, "training " + quality(model, peer, "t", x, y)
+        )
 
 
 def defaults(rows):
@@ -102,7 +109,7 @@ def defaults(rows):
 @case
 def exact_5m(scale):
     rows = int(5_000_000 * scale)
-    return [beside_sklearn(f"Exact CART, {rows:,} x 20 mixed, depth 8", mixed(rows), 25)]
+    return beside_sklearn(f"Exact CART, {rows:,} x 20 mixed, depth 8", mixed(rows), {"sql": 20, "memory": 40})
 
 
 @case
@@ -116,7 +123,7 @@ def exact_500k(scale):
         "pure noise": f"SELECT * REPLACE (hash(x0) % 2 = 0 AS y) FROM ({mixed(rows)})",
     }
     for shape, query in shapes.items():
-        yield beside_sklearn(f"Exact CART, {rows:,} x 20, depth 8, {shape}", query, 2)
+        yield from beside_sklearn(f"Exact CART, {rows:,} x 20, depth 8, {shape}", query, 2)
 
 
 @case
@@ -160,15 +167,38 @@ def scoring(scale):
 @case
 def medium(scale):
     rows = max(int(50_000 * scale), 1000)
-    return [
-        beside_sklearn(f"Exact CART, {rows:,} x 20, depth 8", mixed(rows), 1),
-        beside_sklearn(f"Exact CART, {rows:,} x 20, ten classes, depth 8", mixed(rows, "ten classes"), 1),
-        beside_sklearn(f"Exact CART, {rows:,} x 20, grown in full", mixed(rows), 1, depth=None),
-        beside_sklearn(
-            f"Exact CART, {rows:,} x 20, regression in full", mixed(rows, "regression"), 1, depth=None
-        ),
-        defaults(rows),
-    ]
+    job = f"Exact CART, {rows:,} x 20"
+    yield from beside_sklearn(f"{job}, depth 8", mixed(rows), 5)
+    yield from beside_sklearn(f"{job}, ten classes, depth 8", mixed(rows, "ten classes"), 1)
+    yield from beside_sklearn(f"{job}, grown in full", mixed(rows), 1, depth=None)
+    yield from beside_sklearn(f"{job}, regression in full", mixed(rows, "regression"), 1.5, depth=None)
+    yield defaults(rows)
+
+
+@case
+def limits(scale):
+    """With ten times the classes or the features, the time should be at most about ten times as long."""
+
+    def wide(features):
+        columns = ", ".join(f"hash(i, {at}) % 1000 / 7 AS x{at}" for at in range(features))
+        return f"SELECT {columns}, i % 2 AS y FROM range(60) r(i)"
+
+    def many_classes(classes):
+        columns = ", ".join(
+            f"hash(i, {at}) % 1000 / 70 + i % {classes} * {at % 3} AS x{at}" for at in range(6)
+        )
+        return f"SELECT {columns}, 'kind ' || i % 7 AS kind, 'c' || i % {classes} AS y FROM range(10000) r(i)"
+
+    def seconds(query):
+        db = database(mixed(100))
+        db.sql(f"CREATE TABLE u AS {query}")
+        return timed(lambda: db.cart("u", target="y"))[0]
+
+    shapes = {"features x 60 rows": (wide, 10_000), "classes x 10,000 rows": (many_classes, 1_000)}
+    for shape, (query, most) in shapes.items():
+        tenth = max(int(most * min(scale, 1)) // 10, 2)
+        job = f"CART with defaults, {10 * tenth:,} {shape}"
+        yield Timing(job, seconds(query(10 * tenth)), "ten times a tenth", 10 * seconds(query(tenth)), 0.8)
 
 
 @case

@@ -64,7 +64,7 @@ class SplitTable:
         listed[np.cumsum(n_keys + 1) - 1] = False
 
         def routes(entries: Any, last: Any, type: type) -> Numbers:
-            every = np.empty(len(listed), type)
+            every: Numbers = np.empty(len(listed), type)
             every[listed], every[~listed] = entries, last
             return every
 

@@ -122,8 +122,8 @@ class MemoryPartition(RowPartition):
                 weight, first = None if observed.weight is None else stats.weight, changes(cells)
                 lines = Observed(n_labels, classes, (), weight, stats.rows)
                 cells, stats = cells[first], lines.stats(np.cumsum(first) - 1, int(first.sum()))
-            lane, node = np.divmod(cells // width, self.n_nodes)
-            feature, code = np.array([input.position for input in block])[lane], cells & (width - 1)
+            lanes, node = np.divmod(cells // width, self.n_nodes)
+            feature, code = np.array([input.position for input in block])[lanes], cells & (width - 1)
             return Histogram(self.n_nodes, feature * self.n_nodes + node, code, code == 0, stats)
 
         blocks = in_blocks(self.engine, features, len(rows.row))

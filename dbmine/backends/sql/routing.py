@@ -56,7 +56,7 @@ def routes_of(
                 Fork(flag(_by_code(input, keys, ways, missing) == targets[0], input.key), *targets.tolist())
             )
         elif not asked and not input.categorical and len(keys) == 1:
-            found.append(_at_cut(input, input.numbers(keys).item(), *ways.tolist(), missing))
+            found.append(_at_cut(input, input.numbers(keys).item(), ways.item(0), ways.item(1), missing))
         else:
             found.append(Fork(sql("{node} = {first}", node=node, first=targets.item(0)), *targets.tolist()))
     return found

@@ -204,7 +204,7 @@ def _mirror(bits: Ints, out: Ints | None = None) -> Ints:
     """The bits of negative doubles fall as the numbers rise."""
     flipped = bits >> 63
     flipped &= np.iinfo(np.int64).max
-    return np.bitwise_xor(bits, flipped, out=out)
+    return np.bitwise_xor(bits, flipped, out=out)  # type: ignore[no-any-return]
 
 
 def _ranges(training: Training, ordered: list[Feature]) -> dict[Feature, tuple[Any, Any]]:

@@ -44,7 +44,8 @@ class Segments:
     @cached_property
     def offsets(self) -> Ints:
         """Each entry's place in its segment, from 0."""
-        return np.arange(self.lengths.sum()) - self.spread(self.starts)
+        offsets: Ints = np.arange(self.lengths.sum()) - self.spread(self.starts)
+        return offsets
 
     @cached_property
     def counts(self) -> tuple[Ints, Ints]:
@@ -54,7 +55,8 @@ class Segments:
     def entries(self, segments: Ints) -> Ints:
         """The positions of the entries of some segments, one segment after another."""
         taken = Segments.of_lengths(self.lengths[segments])
-        return np.arange(taken.lengths.sum()) + taken.spread(self.starts[segments] - taken.starts)
+        positions: Ints = taken.offsets + taken.spread(self.starts[segments])
+        return positions
 
     def spread(self, each: NDArray[Any]) -> NDArray[Any]:
         """From shape (..., n_segments) to (..., n_entries)."""
@@ -84,7 +86,8 @@ class Segments:
 
     def remaining(self, entries: NDArray[Any]) -> NDArray[Any]:
         """The sum of the entries after each in its segment."""
-        return Segments.of_lengths(self.lengths[::-1]).running(entries[..., ::-1])[..., ::-1] - entries
+        backwards = Segments.of_lengths(self.lengths[::-1]).running(entries[..., ::-1])
+        return backwards[..., ::-1] - entries  # type: ignore[no-any-return]
 
 
 def runs(sizes: NDArray[Any], most: float) -> list[slice]:

@@ -26,12 +26,9 @@ def finished(
     stats, splits, own = grown.stats, grown.splits, grown.splits.own
     inner, gain, default = splits.node[own], np.zeros(len(grown)), np.zeros(len(grown), np.int64)
     gain[inner], default[inner] = splits.gain[own], splits.default[own]
-    value = stats.classes if stats.classes.size else stats.mean
-    tree = Tree(
-        *map(_flat, (grown.parent, stats.weight, value)),
-        _in_values(splits, inputs),
-        *map(_flat, (gain, stats.rows, default)),
-    )  # type: ignore[arg-type, call-arg]
+    value, rows = _flat(stats.classes if stats.classes.size else stats.mean), _flat(stats.rows)
+    parent, cover = _flat(grown.parent), _flat(stats.weight)
+    tree = Tree(parent, cover, value, _in_values(splits, inputs), _flat(gain), rows, _flat(default))
 
     scored = np.sort(inner[np.argsort(grown.depth[inner], kind="stable")[:SCORED_SPLITS]])
     found = grown.candidates[grown.scored[scored]]

@@ -137,7 +137,6 @@ class _Grower:
             self.splits.append(replace(splits, node=parents.ids[splits.node]))
             self.candidates.append(choice.candidates.transpose(2, 0, 1)[split])
             self.on_level()
-            counted = None if splits.share.any() else level.binned
-            level = self._selected(
-                rows, children, counted and Families(counted, parents.stats, splits, rows, stats)
-            )
+            subtracts = None if splits.share.any() else level.binned
+            above = Families(subtracts, parents.stats, splits, rows, stats) if subtracts else None
+            level = self._selected(rows, children, above)

@@ -151,7 +151,7 @@ class Entropy(Impurity):
     def term(self, left: Numbers, left_weight: Numbers, total: Numbers, weight: Numbers) -> Numbers:
         share = total / weight
         right = _divergence(total - left, (weight - left_weight) * share)
-        return (_divergence(left, left_weight * share) + right) / _LN2
+        return (_divergence(left, left_weight * share) + right) / _LN2  # type: ignore[no-any-return]
 
     def scan(self, cuts: Cuts) -> Numbers:
         segments, (left, right) = cuts.segments, self._summed_over_classes(cuts, x_log_x)
@@ -222,7 +222,7 @@ class Agreement(Criterion):
 
     def crossed(self, cuts: Cuts) -> Flags:
         first, second, firsts, seconds = self._sides(cuts)
-        return first + seconds - second < second + firsts - first
+        return first + seconds - second < second + firsts - first  # type: ignore[no-any-return]
 
     def _sides(self, cuts: Cuts) -> tuple[Numbers, Numbers, Numbers, Numbers]:
         (first, firsts), (second, seconds) = (

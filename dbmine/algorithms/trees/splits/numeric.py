@@ -90,17 +90,19 @@ def best_thresholds(values: SortedValues, search: SplitSearch) -> Thresholds:
     if values.code is not None:
         coarse = segments.greatest(np.where(_ends_run(values, values.code), gain, -np.inf)).ravel()
     return Thresholds(
-        *(np.broadcast_to(array, best.shape).ravel() for array in (values.feature, values.node, best)),
-        left,
-        taken(cuts.total),
-        taken(key),
-        np.where(is_last, MISSING, key.take(at + 1, mode="clip").ravel()),
-        lacking.ravel(),
-        missing_left,
-        None if crossed is None else taken(crossed),
-        coarse,
-        segments.total(ends_value).ravel() if search.counts_cuts else None,
-        segments.total(ends_value & ~fits).ravel() if search.counts_cuts else None,
+        feature=np.broadcast_to(values.feature, best.shape).ravel(),
+        node=np.broadcast_to(values.node, best.shape).ravel(),
+        gain=best.ravel(),
+        left=left,
+        total=taken(cuts.total),
+        below=taken(key),
+        above=np.where(is_last, MISSING, key.take(at + 1, mode="clip").ravel()),
+        lacking=lacking.ravel(),
+        missing_left=missing_left,
+        crossed=None if crossed is None else taken(crossed),
+        between_bins=coarse,
+        n_values=segments.total(ends_value).ravel() if search.counts_cuts else None,
+        n_barred=segments.total(ends_value & ~fits).ravel() if search.counts_cuts else None,
     )
 
 

@@ -97,7 +97,7 @@ def _add(rows: RowPartition, visits: dict[int, _Visit], sound: set[int]) -> None
         sound.difference_update(visit.start for visit in visits.values() if _shares_rows(visit.node))
         if not (visits := {at: visit for at, visit in visits.items() if visit.start in sound}):
             return
-        batch = selected(rows, visits, lambda *batch: _add(*_add_to_children(*batch, sound), sound))
+        batch = selected(rows, visits, lambda part, some: _add(*_add_to_children(part, some, sound), sound))
         rows, visits = _add_to_children(*batch, sound)
 
 

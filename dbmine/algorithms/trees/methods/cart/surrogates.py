@@ -12,6 +12,7 @@ import numpy as np
 from dbmine.algorithms.trees.growing.level import Level
 from dbmine.algorithms.trees.splits.categorical import Subsets
 from dbmine.algorithms.trees.splits.criteria import Agreement
+from dbmine.algorithms.trees.splits.numeric import Thresholds
 from dbmine.algorithms.trees.splits.search import SplitSearch
 from dbmine.algorithms.trees.splits.split_finder import best_features, find_thresholds, gains_of, splits_of
 from dbmine.backends.splits import SplitTable
@@ -36,12 +37,9 @@ def with_surrogates(
             needed[own] = np.inf
             return needed
 
-        thresholds, _ = find_thresholds(sided, search, bar)
+        found: list[Thresholds | Subsets] = [*find_thresholds(sided, search, bar)[0]]
         # rpart drops a categorical surrogate that makes fewer than two mistakes.
-        found = [
-            *thresholds,
-            *_by_majority(sided.histogram(categorical=True), splits.default, two_rows * as_rpart),
-        ]
+        found += _by_majority(sided.histogram(categorical=True), splits.default, two_rows * as_rpart)
     agreed, ranks = gains_of(sided, found), [splits]
     agreed[own] = -np.inf
     for _ in range(most):
