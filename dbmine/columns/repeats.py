@@ -6,17 +6,23 @@ from dbmine.columns.dataset import Training
 from dbmine.columns.draws import SMALL
 from dbmine.engines.fragments import alias, cast, name, sql
 
+_FEW_ROWS, _PARTS = 2000, 20
+
 
 def repeated(training: Training, most: int | None = None) -> Training:
     """Each row as many times as its whole-number weight, while that makes a small table.
 
-    In a larger one a row's weight is too small a part to matter, and it stays a weight. With `most`,
-    such a row is repeated too, but only so many times.
+    Past that, a few rows of large counts are each cut into parts, so that every fold has its share of them,
+    and many rows stay as they are. With `most`, a row is always repeated, but only up to so many times.
     """
-    if not training.frequencies or (training.size > SMALL and most is None):
+    if not training.frequencies:
         return training
-    engine = training.engine
-    times = name("w") if training.size <= SMALL or most is None else sql("least(w, {most})", most=most)
-    columns = [alias(cast(1, "DOUBLE"), "w") if each == name("w") else each for each in training.columns]
+    whole = training.size <= SMALL
+    if not (whole or most or training.count <= _FEW_ROWS):
+        return training
+    engine, weighted = training.engine, not (whole or most)
+    times = name("w") if whole else sql("least(w, {most})", most=most or _PARTS)
+    weight = sql("floor((w + copy - 1) / {times})", times=times) if weighted else cast(1, "DOUBLE")
+    columns = [alias(weight, "w") if each == name("w") else each for each in training.columns]
     rows = engine.materialise(engine.step("columns/repeat", columns=columns, times=times, rows=training.rows))
-    return replace(training, weighted=False, _cache={}).subset(sql("TRUE"), rows)
+    return replace(training, weighted=weighted, _cache={}).subset(sql("TRUE"), rows)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from itertools import count
@@ -16,7 +16,7 @@ from dbmine.columns.roles import Role
 from dbmine.columns.seen import Seen, seen_in
 from dbmine.columns.targets import Target
 from dbmine.columns.training import Training
-from dbmine.columns.types import Column
+from dbmine.columns.types import Column, Value
 from dbmine.engines.formats import Format
 from dbmine.engines.tables import Rows, Table
 from dbmine.errors import Error, plural
@@ -94,6 +94,10 @@ class Fitted(ABC):
     def facts(self) -> dict[str, Any]:
         """The model's own entries in `info`."""
         return {}
+
+    def training_outcomes(self) -> Iterator[tuple[Value, Value, Sequence[float], int]]:
+        """The training rows of each actual class, prediction and probabilities, if the model knows."""
+        yield from ()
 
     def for_target(self, target: str) -> Fitted:
         """The model that predicts a chosen column, for kinds that can infer any."""

@@ -1,5 +1,7 @@
 """Every supervised model, held to the rules on weights, noise and probabilities."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,3 +56,104 @@ def test_held_out_rows_bear_out_the_probabilities(db, kind):
     assert np.average(abs(bins.mean_probability - bins.rate), weights=bins["rows"]) < 0.04
     figures = overall(model, new)
     assert figures["brier"] < figures["baseline_brier"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [(kind, {}) for kind in CLASSIFIERS if kind not in ("cart_surrogates", "c45_rules")]
+    + [(kind, {"class_weight": "balanced"}) for kind in ("c45", "one_r")],
+    ids=str,
+)
+def test_a_noise_column_of_many_levels_gives_no_false_confidence(db, kind, options):
+    """As published, ID3, C4.5 and 1R split on such a column. The others do about as well as without it."""
+    rows, new = (noisy(4000, seed).assign(shop=shops(4000, 200, seed)) for seed in (0, 1))
+    figures = overall(fit_fully(db, kind, rows, **options), new)
+    assert figures["brier"] < 1.01 * figures["baseline_brier"]
+    if MODELS[kind][0] not in ("id3", "c45", "one_r"):
+        assert figures["auc"] > overall(fit_fully(db, kind, rows, exclude="shop"), new)["auc"] - 0.05
+
+
+def shops(rows, levels, seed):
+    return [f"shop {number}" for number in np.random.default_rng(seed + 9).integers(levels, size=rows)]
+
+
+def churners(seed):
+    """4% leave."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=20_000)
+    return pd.DataFrame(
+        {"x": x, "shop": shops(len(x), 900, seed), "y": random.random(len(x)) < 0.035 * 1.7**x}
+    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"class_weight": "balanced"},
+        {"costs": {True: {False: 24}}},
+        {"class_weight": "balanced", "prune_on": "error"},
+        {"weight": "whole"},
+        {"weight": "share"},
+    ],
+    ids=str,
+)
+def test_weights_and_costs_do_not_defeat_carts_guard_against_noise(db, options):
+    rows = churners(0).assign(whole=lambda t: 1 + 23 * t.y, share=lambda t: t.whole / 7.5)
+    model = db.cart(rows, target="y", features=["x", "shop"], max_depth=5, min_samples_leaf=200, **options)
+    assert model.details("importance").limit(1).fetchall()[0][:2] == ("x", pytest.approx(1, abs=0.05))
+    assert overall(model, churners(1))["auc"] > 0.59
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_cart_finds_the_column_behind_a_rare_outcome(db, seed):
+    def draw(rows, rate, seed):
+        random = np.random.default_rng(seed)
+        table = (
+            pd.DataFrame(random.normal(size=(rows, 6))).add_prefix("x").assign(y=random.random(rows) < rate)
+        )
+        return table.assign(x3=table.x3 + 2 * table.y)
+
+    assert overall(db.cart(draw(30_000, 0.001, seed), target="y"), draw(4000, 0.5, 9))["auc"] > 0.75
+
+
+@pytest.mark.parametrize("times", [1, 1_000_000])
+@pytest.mark.parametrize("trainer", ["cart", "chaid", "c45"])
+def test_a_table_of_counts_splits_as_its_rows_would(db, trainer, times):
+    counts = "(VALUES ('a', 'u', 50), ('a', 'v', 5), ('b', 'u', 5), ('b', 'v', 50)) AS t(x, y, n)"
+    rows = f"SELECT x, y, n * {times} AS n FROM {counts}"
+    model = getattr(db, trainer)(rows, target="y", weight="n", min_samples_leaf=10)
+    assert model.details("rules").select("rows, weight").fetchall() == [(2, 55 * times)] * 2
+
+
+@pytest.mark.parametrize(
+    "options", [{"weight": "id"}, {"weight": "fee"}, {"class_weight": "balanced"}], ids=str
+)
+@pytest.mark.parametrize("trainer", ["cart", "chaid", "one_r"])
+def test_a_weighted_trees_report_counts_its_own_rows(db, trainer, options, tmp_path):
+    db.sql(f"CREATE TABLE zoo AS FROM ({TABLE}) WHERE fee > 0")
+    model = getattr(db, trainer)("zoo", target="grade", features=["amount", "plan"], **options)
+    matrices = []
+    for source in (None, "zoo"):
+        model.report(tmp_path / "tree.html", source)
+        matrices += re.findall(r'<table class="matrix">.*?</table>', (tmp_path / "tree.html").read_text())
+    assert len(matrices) == 2 and matrices[0] == matrices[1]
+
+
+def test_naive_bayes_can_be_cured_of_counting_a_column_thrice(db):
+    rows, new = (noisy(3000, seed).assign(again=lambda t: t.x, anew=lambda t: -t.x) for seed in (0, 1))
+    errors = []
+    for calibrate in (False, True):
+        model = db.naive_bayes(rows, target="y", calibrate=calibrate)
+        bins = model.evaluate(new, details="calibration").df()
+        errors.append(abs(bins.mean_probability - bins.rate).mean())
+    assert errors[1] < 0.03 < 0.08 < errors[0]
+    assert db.sql(model.export("duckdb", form="check", probabilities=True)).fetchall() == []
+
+
+@pytest.mark.parametrize("trainer", ["id3", "c45", "knn"])
+def test_calibration_by_default_changes_no_textbook_prediction(db, trainer):
+    rows = noisy(1500, 2)
+    raw, usual = (getattr(db, trainer)(rows, target="y", calibrate=asked) for asked in (False, None))
+    assert raw.predict(rows).df().prediction.equals(usual.predict(rows).df().prediction)
+    assert overall(usual, noisy(5000, 3))["log_loss"] <= overall(raw, noisy(5000, 3))["log_loss"]

@@ -12,6 +12,9 @@ Costs: TypeAlias = Annotated[
     dict[Any, dict[Any, float]] | None,
     Option("The cost of each mistake, by true class and then by predicted class. Others cost 1."),
 ]
+Calibrate: TypeAlias = Annotated[
+    bool | None, Option("Correct the probabilities on held-out rows. By default, where they need it.")
+]
 
 
 @trainer
@@ -20,8 +23,9 @@ def cart(
     source: Source,
     *,
     criterion: Annotated[
-        Literal["gini", "entropy"], Option("The impurity of classes. Regression uses squared error.")
-    ] = "gini",
+        Literal["auto", "gini", "entropy"],
+        Option("The impurity of classes. auto is gini, or in a cautious tree entropy for a rare outcome."),
+    ] = "auto",
     max_depth: MaxDepth = None,
     min_samples_split: Annotated[
         int | None, Option("Fewest rows in a node that splits. By default, twice a leaf's.", low=2)
@@ -100,12 +104,13 @@ def id3(
     criterion: Annotated[Literal["entropy", "gini"], Option("The impurity that a split lowers.")] = "entropy",
     max_depth: MaxDepth = None,
     min_samples_split: Annotated[int, Option("Fewest rows in a node that splits.", low=2)] = 2,
+    calibrate: Calibrate = None,
     **options: Unpack[Supervised],
 ) -> Any:
     """Grow an unpruned tree with a branch for each value of a column (Quinlan 1986)."""
     from dbmine.algorithms.trees.methods.id3 import Id3Rule, train
 
-    return train(call, source, options, Id3Rule(criterion, max_depth, min_samples_split))
+    return train(call, source, options, Id3Rule(criterion, max_depth, min_samples_split), calibrate)
 
 
 @trainer
@@ -125,6 +130,7 @@ def c45(
     trials: Annotated[int, Option("Trees to boost. With 1, a single tree.", low=1, high=1000)] = 1,
     ruleset: Annotated[bool, Option("Turn the tree into a short, ordered list of rules.")] = False,
     costs: Costs = None,
+    calibrate: Calibrate = None,
     **options: Unpack[Supervised],
 ) -> Any:
     """Grow and prune a tree by gain ratio (Quinlan 1993), and on request boost it or turn it into rules."""
@@ -132,7 +138,7 @@ def c45(
 
     pruned = prune != "none"
     settings = Settings(confidence, min_samples_leaf, max_depth, pruned, subtree_raising, trials, ruleset)
-    return train(call, source, options, settings, costs)
+    return train(call, source, options, settings, costs, calibrate)
 
 
 @trainer
@@ -175,9 +181,10 @@ def one_r(
     min_bucket: Annotated[
         int, Option("Fewest rows of its majority class in an interval of a number.", low=1)
     ] = 6,
+    calibrate: Calibrate = None,
     **options: Unpack[Supervised],
 ) -> Any:
     """Find the one column whose values best predict the class (Holte 1993)."""
     from dbmine.algorithms.trees.methods.one_r import train
 
-    return train(call, source, options, min_bucket)
+    return train(call, source, options, min_bucket, calibrate)

@@ -113,6 +113,15 @@ def losses(target: Target) -> Numbers | None:
     )
 
 
+def class_factors(target: Target) -> Numbers | None:
+    """Each class's weight by the cost of mistaking it (Ting 2002), or None if all cost the same.
+
+    The greatest is 1: a row that counted as several would pass for more evidence than it is.
+    """
+    costs = losses(target)
+    return None if costs is None else costs.sum(axis=1) / costs.sum(axis=1).max()
+
+
 def with_costs(training: Training, costs: Mapping[Any, Mapping[Any, float]] | None) -> Training:
     """With the option `costs`, by true class and then predicted class, as part of the target's decision."""
     if costs is None or not (target := training.target):

@@ -32,7 +32,7 @@ def model_page(call: Call, model: Fitted, source: Table | None) -> str:
     pictures = [draw(model, records[part]) for part, draw in _PICTURES.items() if records.get(part)]
     measuring = replace(call, notes=[])
     with call.engine.working():
-        measured = list(_measured(measuring, model, source, records.get("nodes")))
+        measured = list(_measured(measuring, model, source))
     listed = [
         tag("details", tag("summary", part), table(rows.schema, rows.rows)) for part, rows in tables.items()
     ]
@@ -119,9 +119,7 @@ _PICTURES: dict[str, Callable[[Fitted, Sequence[Record]], Content]] = {
 }
 
 
-def _measured(
-    call: Call, model: Fitted, source: Table | None, nodes: Sequence[Record] | None
-) -> Iterator[Html]:
+def _measured(call: Call, model: Fitted, source: Table | None) -> Iterator[Html]:
     """The metrics on a source. Without one, a single tree's leaves tell how it did in training."""
     target = model.about.target
     classifies = target is not None and target.classifies and "prediction" in model.outputs(False)
@@ -129,23 +127,20 @@ def _measured(
         yield from _class_cards(
             outcomes_of(Measured(call, source, None), model, target), f"on {source.label}"
         )
-    elif target and classifies and nodes and "leaf" in model.outputs(False):
-        yield from _class_cards(_leaf_outcomes(call, target, nodes), "on the training rows")
+    elif target and classifies and (counted := [*model.training_outcomes()]):
+        yield from _class_cards(_training_outcomes(call, target, counted), "on the training rows")
     elif source and {"prediction", "cluster"} & {*model.outputs(False)}:
         yield _metrics(model.evaluate(call, source, None), f"on {source.label}")
 
 
-def _leaf_outcomes(call: Call, target: Target, nodes: Sequence[Record]) -> Outcomes:
-    leaves = [node for node in nodes if node["is_leaf"]]
-    shares = np.array([leaf["class_weights"] for leaf in leaves]) / [[leaf["weight"]] for leaf in leaves]
-    rows = np.rint(shares * [[leaf["rows"]] for leaf in leaves]).astype(np.int64)
-    leaf, actual = np.nonzero(rows)
+def _training_outcomes(call: Call, target: Target, counted: Sequence[tuple[Any, ...]]) -> Outcomes:
+    actual, predicted, probabilities, rows = zip(*counted, strict=True)
     columns = {
-        "g": np.zeros(len(leaf), np.int64),
-        "actual": np.array(target.labels, object)[actual],
-        "predicted": np.array([label(node["prediction"]) for node in leaves], object)[leaf],
-        "n": rows[leaf, actual],
-        **{f"p{at}": shares[leaf, at] for at in range(len(target.classes))},
+        "g": np.zeros(len(rows), np.int64),
+        "actual": np.array([*map(label, actual)], object),
+        "predicted": np.array([*map(label, predicted)], object),
+        "n": np.array(rows),
+        **{f"p{at}": np.array(each) for at, each in enumerate(zip(*probabilities, strict=True))},
     }
     scores = Scores(call.engine.upload(columns), "the tree", Column(target.name, "VARCHAR", True))
     return Outcomes(call, target, scores)

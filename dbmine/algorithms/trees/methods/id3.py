@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dbmine.algorithms.trees import fitting
+from dbmine.algorithms.trees.completing import completed
 from dbmine.algorithms.trees.growing.finishing import empty_branches, finished
 from dbmine.algorithms.trees.growing.grower import Choice
 from dbmine.algorithms.trees.growing.level import Frontier, Level
@@ -62,7 +63,9 @@ class Id3Rule:
         return Choice(replace(splits, gain=gain[splits.feature, splits.node]), candidates)
 
 
-def train(call: Call, source: Table, options: Mapping[str, Any], rule: Id3Rule) -> Id3:
+def train(
+    call: Call, source: Table, options: Mapping[str, Any], rule: Id3Rule, calibrate: bool | None
+) -> Id3:
     training = fitting.prepare_classes(call, source, options)
     assert training.target
     rule = replace(rule, by_weight=training.frequencies)
@@ -74,7 +77,8 @@ def train(call: Call, source: Table, options: Mapping[str, Any], rule: Id3Rule) 
     widths = [
         input.size - 1 - input.categorical + (input.feature.present < training.count) for input in inputs
     ]
-    return Id3(About.of(call, training), *finished(tree, inputs), empty_leaves=empty_branches(tree, widths))
+    model = Id3(About.of(call, training), *finished(tree, inputs), empty_leaves=empty_branches(tree, widths))
+    return completed(call, model, training, calibrate)
 
 
 def _edges(histogram: ValueCounts) -> Ints:

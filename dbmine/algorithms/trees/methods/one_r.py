@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dbmine.algorithms.trees import fitting
+from dbmine.algorithms.trees.completing import with_class_rows
 from dbmine.algorithms.trees.growing.finishing import finished
 from dbmine.algorithms.trees.growing.forest import Forest, NodeStats
 from dbmine.algorithms.trees.models.tree import TreeModel
@@ -21,6 +22,7 @@ from dbmine.columns.counting.counts import Histogram, Numbers, changes
 from dbmine.columns.counting.inputs import Input, interval_inputs
 from dbmine.columns.training import Training
 from dbmine.engines.tables import Table
+from dbmine.models.calibration import calibrated
 from dbmine.models.fitted import About
 
 
@@ -35,22 +37,27 @@ class OneR(TreeModel):
 
     def facts(self) -> dict[str, Any]:
         root, leaves = self.nodes[0], [self.nodes[at] for at in self.tree.leaves]
-        errors = sum(leaf.weight - max(leaf.classes) for leaf in leaves)
+        errors = sum(
+            leaf.weight - leaf.classes[self.target.classes.index(leaf.prediction)] for leaf in leaves
+        )
         column = self.about.inputs[root.splits[0].feature].name if root.splits else None
         return {**super().facts(), "column": column, "errors": errors, "error_rate": errors / root.weight}
 
 
-def train(call: Call, source: Table, options: Mapping[str, Any], min_bucket: int) -> OneR:
+def train(
+    call: Call, source: Table, options: Mapping[str, Any], min_bucket: int, calibrate: bool | None
+) -> OneR:
     training = fitting.weights_as_rows(call, fitting.prepare_classes(call, source, options))
-    totals = fitting.class_totals(training)
+    assert training.target
+    totals, factors = fitting.class_totals(training), fitting.class_factors(training.target)
     root, right = NodeStats.of_classes(np.array([training.count]), totals[None].astype(np.float64)), {}
+    worth = (np.ones(len(totals)) if factors is None else factors)[:, None]
+    totals = totals * worth[:, 0]
 
     def edges(histogram: ValueCounts) -> Ints:
-        found = interval_edges(histogram.weights, min_bucket)
-        missing = totals - histogram.weights.sum(axis=1)
-        intervals = (
-            np.add.reduceat(histogram.weights, [0, *found], axis=1) if len(histogram.low) else totals * 0
-        )
+        found = interval_edges(weights := histogram.weights * worth, min_bucket)
+        missing = totals - weights.sum(axis=1)
+        intervals = np.add.reduceat(weights, [0, *found], axis=1) if len(histogram.low) else totals * 0
         right[histogram.feature] = intervals.max(axis=0).sum() + missing.max()
         return found
 
@@ -59,19 +66,20 @@ def train(call: Call, source: Table, options: Mapping[str, Any], min_bucket: int
         note_rough_cuts(call, training, len(totals))
     if categorical := [input for input in inputs if input.categorical]:
         cells = _counted(call, training, categorical)
-        sums = cells.segments.total(cells.stats.sums.max(axis=0))
+        sums = cells.segments.total((cells.stats.sums * worth).max(axis=0))
         right.update(zip((input.feature for input in categorical), sums, strict=True))
     errors = np.array([totals.sum() - right[input.feature] for input in inputs])
     splits, stats = SplitTable.concatenate([]), root
     if inputs and root.varied[0]:
-        splits, stats = _split(
-            call, training, root, inputs[multiway.first_best(-errors, 1e-10 * totals.sum())], errors
-        )
+        best = multiway.first_best(-errors, 1e-10 * totals.sum())
+        gain = (totals.sum() - totals.max() - errors[best]) / totals.sum()
+        splits, stats = _split(call, training, root, inputs[best], gain)
     depth = np.arange(len(stats.rows)).clip(max=1)
     candidates = np.array([[errors / totals.sum(), errors, errors / totals.sum()]])
     tree = Forest(depth - 1, depth * 0, depth, stats, splits, depth * 0, candidates)
     fitting.note_single_leaf(call, tree, None, "no column does better than the commonest class")
-    return OneR(About.of(call, training), *finished(tree, inputs))
+    model = with_class_rows(OneR(About.of(call, training), *finished(tree, inputs)), training)
+    return calibrated(call, model, training, calibrate, decides=False)
 
 
 def interval_edges(weights: Numbers, min_bucket: int) -> Ints:
@@ -110,15 +118,12 @@ def _counted(call: Call, training: Training, inputs: Sequence[Input]) -> Histogr
 
 
 def _split(
-    call: Call, training: Training, root: NodeStats, input: Input, errors: Numbers
+    call: Call, training: Training, root: NodeStats, input: Input, gain: float
 ) -> tuple[SplitTable, NodeStats]:
     """A child for each value of the feature, if it has several, and the statistics of all the nodes."""
     if len((cells := _counted(call, training, [input])).value) < 2:
         return SplitTable.concatenate([]), root
-    splits, gain = (
-        multiway.multiway_splits([input], cells),
-        (root.errors - errors[input.position]) / root.weight,
-    )
+    splits = multiway.multiway_splits([input], cells)
     leaves = cells.stats.take(np.roll(np.arange(len(cells.value)), -int(cells.missing[0])))
     stats = NodeStats.concatenate([root, NodeStats.of_classes(leaves.rows, leaves.sums.T)])
-    return replace(splits, feature=np.array([input.position]), gain=gain), stats
+    return replace(splits, feature=np.array([input.position]), gain=np.array([gain])), stats

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from dbmine.algorithms.trees import fitting
+from dbmine.algorithms.trees.completing import completed
 from dbmine.algorithms.trees.growing.finishing import empty_branches, finished
 from dbmine.algorithms.trees.growing.grower import grow
 from dbmine.algorithms.trees.methods.c45.boosting import Boosted, Trial
@@ -32,6 +33,7 @@ from dbmine.columns.training import Training
 from dbmine.engines.fragments import Sql, alias, name, sql
 from dbmine.engines.tables import Table
 from dbmine.errors import plural
+from dbmine.models.calibration import calibrated
 from dbmine.models.fitted import About, Fitted
 from dbmine.models.scoring import scored
 
@@ -57,17 +59,22 @@ def train(
     options: Mapping[str, Any],
     settings: Settings,
     costs: Mapping[Any, Mapping[Any, float]] | None,
+    calibrate: bool | None,
 ) -> Fitted:
     training = fitting.with_costs(fitting.prepare_classes(call, source, options), costs)
     assert training.target
     inputs = fitting.tree_inputs(call, training, reads_every_value=True)
-    losses = fitting.losses(training.target)
-    training, factors = fitting.weights_as_rows(call, training), None
-    if losses is not None:
-        training, factors = _weighted_by_costs(training, losses)
+    factors, weighed = fitting.class_factors(training.target), fitting.weights_as_rows(call, training)
+    if factors is not None:
+        weighed = fitting.reweighted(weighed, lookup(factors, name("y")))
     with call.progress("levels") as on_level:
-        learner = _Learner(call, settings, inputs, _widths(source, training, inputs), factors, on_level)
-        return learner.one(training, first=True) if settings.trials == 1 else _boost(call, learner, training)
+        learner = _Learner(
+            call, settings, inputs, _widths(source, training, inputs), factors, training.size, on_level
+        )
+        model = learner.one(weighed, first=True) if settings.trials == 1 else _boost(call, learner, weighed)
+    if isinstance(model, C45):
+        return completed(call, model, training, calibrate)
+    return calibrated(call, model, training, calibrate)
 
 
 @dataclass(frozen=True)
@@ -77,13 +84,13 @@ class _Learner:
     inputs: Sequence[Input]
     widths: Sequence[int]
     factors: Numbers | None
+    size: int
+    """The rows, or those that whole-number weights stand for."""
     on_level: Callable[[], object]
 
     def one(self, training: Training, first: bool) -> C45:
         settings, inputs = self.settings, self.inputs
-        few = np.array(
-            [not i.categorical or i.size - 2 < 0.3 * training.count - 1e-6 for i in inputs], np.bool_
-        )
+        few = np.array([not i.categorical or i.size - 2 < 0.3 * self.size - 1e-6 for i in inputs], np.bool_)
         rule = C45Rule(settings.min_samples_leaf, settings.max_depth, few if few.any() else ~few)
         pessimist = Pessimist(settings.confidence) if settings.prune else None
         with training.engine.scope():
@@ -140,7 +147,7 @@ def _boost(call: Call, learner: _Learner, training: Training) -> Fitted:
     learner, marked = learner.after(first), _marked(training, first)
     while True:
         right, wrong = totals(engine, marked, Measure(weight=name("w")), name("wrong"), 2).weight.tolist()
-        rivals, least = len(first.target.classes) - 1, (right + wrong) / (2 * training.count)
+        rivals, least = len(first.target.classes) - 1, (right + wrong) / (2 * learner.size)
         if useful := (odds := (rivals * right / max(wrong, least)) ** _STEP) > 1 + 1e-6:
             rules = model.rules if isinstance(model, RuleList) else ()
             trials.append(
@@ -177,13 +184,6 @@ def _widths(source: Table, training: Training, inputs: Sequence[Input]) -> list[
         for input, found in zip(listed, aggregate(training.engine, source.sql, figures), strict=True):
             widths[input.position] = max(widths[input.position], found)
     return widths
-
-
-def _weighted_by_costs(training: Training, costs: Numbers) -> tuple[Training, Numbers]:
-    """Weigh each class by the cost of mistaking it, and keep the total (Ting 2002)."""
-    weights = fitting.class_totals(training)
-    factors = costs.sum(axis=1) * weights.sum() / (costs.sum(axis=1) @ weights)
-    return fitting.reweighted(training, lookup(factors, name("y"))), factors
 
 
 def _scored(training: Training, model: C45, output: str) -> Sql:

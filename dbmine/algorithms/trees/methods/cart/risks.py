@@ -11,6 +11,9 @@ from dbmine.algorithms.trees.growing.forest import NodeStats
 from dbmine.algorithms.trees.splits.criteria import AlteredPriors, Criterion, Impurity
 from dbmine.columns.counting.counts import Numbers
 
+_HEDGE = 0.05
+"""The overall rates' share in a leaf's, without which one row could cost a pure leaf an infinite loss."""
+
 
 @dataclass(frozen=True)
 class Risk:
@@ -19,6 +22,8 @@ class Risk:
     """Whether classes are judged by the cost of mistakes, and not by impurity."""
     costs: Numbers | None = None
     """The cost of each true class (a line) taken for each other."""
+    priors: Numbers | None = None
+    """Given for a rare outcome, which is judged by log loss: its Brier score is mostly noise."""
 
     @cached_property
     def class_factors(self) -> Numbers | None:
@@ -58,7 +63,12 @@ class Risk:
         if self.on_error:
             costs = 1 - np.eye(classes.shape[1]) if self.costs is None else self.costs
             return costs.T[(classes @ costs).argmin(axis=1)]  # type: ignore[no-any-return]
-        # The Brier score, which is the Gini index on new rows. Log loss would be infinite at a pure leaf.
-        factors = 1 if self.class_factors is None else self.class_factors
-        shares = classes * factors / (classes * factors).sum(axis=1, keepdims=True)
-        return factors * (1 - 2 * shares + (shares**2).sum(axis=1, keepdims=True))  # type: ignore[no-any-return]
+        shares = classes / classes.sum(axis=1, keepdims=True)
+        if self.priors is not None:
+            return -np.log((1 - _HEDGE) * shares + _HEDGE * self.priors)  # type: ignore[no-any-return]
+        return brier_losses(shares)
+
+
+def brier_losses(shares: Numbers) -> Numbers:
+    """Of a row of each class, at nodes with these shares of the classes. Their mean is the Gini index."""
+    return 1 - 2 * shares + (shares**2).sum(axis=1, keepdims=True)  # type: ignore[no-any-return]

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dbmine.algorithms.trees.growing.forest import NodeStats
 from dbmine.algorithms.trees.growing.grower import Choice
 from dbmine.algorithms.trees.growing.level import Frontier, Level
-from dbmine.algorithms.trees.methods.cart.risks import Risk
+from dbmine.algorithms.trees.methods.cart.risks import Risk, brier_losses
 from dbmine.algorithms.trees.methods.cart.surrogates import with_surrogates
 from dbmine.algorithms.trees.splits.categorical import Subsets, find_subsets
+from dbmine.algorithms.trees.splits.criteria import Entropy
 from dbmine.algorithms.trees.splits.search import SplitSearch
 from dbmine.algorithms.trees.splits.split_finder import best_features, find_thresholds, gains_of, splits_of
 from dbmine.columns.counting.counts import Flags, Numbers
@@ -34,6 +36,8 @@ class CartRule:
     """Whether a weight counts as so many rows."""
     exact_candidates: bool
     """Whether a numeric feature that loses reports its best cut of all, and not its best between bins."""
+    unit_weights: Numbers | None = None
+    """What one independent observation of each class weighs, if not 1."""
 
     @property
     def as_rpart(self) -> bool:
@@ -95,6 +99,31 @@ class CartRule:
         chance = met - 1 + 3 * np.sqrt(2 * (met - 1) * (1 - met / rows))
         if level.rows.encoding.n_classes > 2:
             chance /= 1.5  # two groups cannot take all the chance differences among more classes
-        per_row = impurity / level.nodes.stats.size(self.by_weight)
-        gain = found.gain - share * chance * per_row[found.node]
+        nodes = level.nodes.stats
+        units = self._observation_weight(nodes)[found.node]
+        per_weight = (impurity / self._altered(nodes).sum(axis=1))[found.node]
+        if isinstance(self.risk.criterion, Entropy):
+            # Twice the gain in nats is the chi-square, but for categories that expect no row of the minority.
+            expected = np.maximum(nodes.errors[found.node] / (units * met), 1e-9)
+            per_weight = np.maximum(
+                per_weight, np.minimum(expected * np.log1p(1 / expected), 0.5) / np.log(2)
+            )
+        gain = found.gain - share * chance * units * per_weight
         return replace(found, gain=np.where((share > 0) & (gain <= 0), -np.inf, gain))
+
+    def _altered(self, nodes: NodeStats) -> Numbers:
+        """Each class's weight as a split counts it, shape (n_nodes, n_classes), or else (n_nodes, 1)."""
+        if not nodes.classes.size:
+            return nodes.weight[:, None]
+        return nodes.classes if self.risk.class_factors is None else nodes.classes * self.risk.class_factors
+
+    def _observation_weight(self, nodes: NodeStats) -> Numbers:
+        """In each node, the mean over the classes, by their parts in its impurity."""
+        units = np.ones(1) if self.unit_weights is None else self.unit_weights
+        if not nodes.classes.size:
+            return np.full(len(nodes.weight), units[0])
+        if self.risk.class_factors is not None:
+            units = units * self.risk.class_factors
+        shares = (weights := self._altered(nodes)) / weights.sum(axis=1, keepdims=True)
+        parts = shares * brier_losses(shares) + 1e-300
+        return (parts * units).sum(axis=1) / parts.sum(axis=1)  # type: ignore[no-any-return]

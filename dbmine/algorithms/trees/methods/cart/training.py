@@ -6,16 +6,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dbmine.algorithms.trees.fitting import losses, tree_inputs, with_costs
+from dbmine.algorithms.trees.completing import with_class_rows, with_own_rows
+from dbmine.algorithms.trees.fitting import class_totals, losses, tree_inputs, with_costs
 from dbmine.algorithms.trees.growing.finishing import finished
+from dbmine.algorithms.trees.methods.cart.design_effect import unit_weights
 from dbmine.algorithms.trees.methods.cart.fit import Fit, fit
 from dbmine.algorithms.trees.methods.cart.model import Cart
 from dbmine.algorithms.trees.methods.cart.risks import Risk
-from dbmine.algorithms.trees.methods.cart.rule import CartRule
+from dbmine.algorithms.trees.methods.cart.rule import FREE_CATEGORIES, CartRule
 from dbmine.algorithms.trees.methods.cart.validation import FOLD_LABEL, Pruning, plan_validation
 from dbmine.algorithms.trees.splits.criteria import Entropy, Gini, SquaredError
 from dbmine.backends.partition import is_small
 from dbmine.call import Call
+from dbmine.columns.repeats import repeated
 from dbmine.columns.training import Training, prepare
 from dbmine.engines.fragments import balanced, sql, subquery
 from dbmine.engines.tables import Table
@@ -23,6 +26,8 @@ from dbmine.errors import plural
 from dbmine.models.fitted import About
 
 _DEFAULT_LEAF = 5
+_RARE = 0.1
+"""An outcome is rare if all the classes but the largest have less than this share of the weight."""
 
 
 @dataclass(frozen=True)
@@ -78,29 +83,39 @@ def train(
     )
     if surrogates is not None:
         training = _without_empty_rows(call, training)
-    training = with_costs(training, costs)
-    target = training.target
-    assert target
-    score = (
-        (Gini if criterion == "gini" else Entropy)(len(target.classes))
-        if target.classifies
-        else SquaredError()
-    )
-    # A tree that is judged by its probabilities is the same whatever is later decided from them.
-    risk = Risk(score, pruning.on_error, losses(target) if pruning.on_error else None)
-    rule = limits.rule(training, risk, surrogates)
+    given = with_costs(training, costs)
+    training = repeated(given) if limits.cautious or pruning.prune != "none" else given
+    rule = limits.rule(training, _risk(training, criterion, limits.cautious, pruning.on_error), surrogates)
     validation = plan_validation(call, source, training, pruning, options)
     inputs = tree_inputs(call, training, limits.max_bins)
+    if limits.cautious and any(each.categorical and each.size - 2 > FREE_CATEGORIES for each in inputs):
+        rule = replace(rule, unit_weights=unit_weights(training))
     found = fit(call, training, inputs, rule, validation, pruning.one_se)
     if len(found.tree) == 1:
         call.note(f"The tree is a single leaf: {_why_no_split(found, rule)}.")
-    return Cart(
-        About.of(call, training),
+    model = Cart(
+        About.of(call, given),
         *finished(found.tree, inputs, found.prices),
         tuple(found.subtrees),
         found.chosen.cp,
         validation.description,
     )
+    return with_class_rows(model, given) if training is given else with_own_rows(model, given)
+
+
+def _risk(training: Training, criterion: str, cautious: bool, on_error: bool) -> Risk:
+    """Gini spends a rare outcome's splits on tiny pockets of it, and entropy on large differences in rate."""
+    target = training.target
+    assert target
+    if not target.classifies:
+        return Risk(SquaredError(), on_error)
+    if criterion == "auto" and cautious and not on_error:
+        totals = class_totals(training)
+        if 0 < 1 - totals.max() / totals.sum() < _RARE:
+            return Risk(Entropy(len(totals)), on_error, priors=totals / totals.sum())
+    # A tree that is judged by its probabilities is the same whatever is later decided from them.
+    impurity = (Entropy if criterion == "entropy" else Gini)(len(target.classes))
+    return Risk(impurity, on_error, losses(target) if on_error else None)
 
 
 def _without_empty_rows(call: Call, training: Training) -> Training:

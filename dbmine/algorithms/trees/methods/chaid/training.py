@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from dbmine.algorithms.trees import fitting
+from dbmine.algorithms.trees.completing import with_class_rows
 from dbmine.algorithms.trees.growing.finishing import finished
 from dbmine.algorithms.trees.methods.chaid.rule import FIGURES, ChaidRule
 from dbmine.algorithms.trees.models.tree import TreeModel
@@ -62,7 +63,7 @@ def train(call: Call, source: Table, options: Mapping[str, Any], settings: Setti
         f"no column is significant at alpha_split ({settings.alpha_split:g}) with enough rows in each branch"
     )
     fitting.note_single_leaf(call, tree, settings.max_depth, why)
-    return Chaid(About.of(call, training), *finished(tree, inputs))
+    return with_class_rows(Chaid(About.of(call, training), *finished(tree, inputs)), training)
 
 
 def _ranks(input: Input) -> Ints:
