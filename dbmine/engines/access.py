@@ -28,20 +28,20 @@ class FileAccess:
     def readable(self, path: str) -> Path:
         """Where to read one file, which need not exist. Its name is taken literally."""
         given = Path(path).expanduser()
-        self._glob(os.path.abspath(given), "read", path)
+        self._glob(os.path.realpath(given), "read", path)
         if given.is_absolute() or given.exists():
             return given
         (folders,) = self._connection.sql("SELECT current_setting('file_search_path')").fetchall()[0]
         for folder in filter(None, folders.split(",")):
             candidate = Path(folder, given).expanduser()
-            self._glob(os.path.abspath(candidate), "read", path)
+            self._glob(os.path.realpath(candidate), "read", path)
             if candidate.exists():
                 return candidate
         return given
 
     def writable(self, path: str) -> str:
         """The path, once it is known that COPY could write there."""
-        self._glob(os.path.abspath(os.path.expanduser(path)), "write", path)
+        self._glob(os.path.realpath(os.path.expanduser(path)), "write", path)
         return path
 
     def _glob(self, pattern: str, verb: str, shown: str | None = None) -> list[str]:

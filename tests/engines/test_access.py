@@ -21,6 +21,7 @@ def db(db, tmp_path):
         model.save(tmp_path / folder / "m.json")
         db.sql(f"COPY t TO '{tmp_path / folder / 'rows.csv'}'")
     (tmp_path / "open" / "link.json").symlink_to(tmp_path / "shut" / "m.json")
+    (tmp_path / "open" / "door").symlink_to(tmp_path / "shut")
     return db
 
 
@@ -53,7 +54,7 @@ def test_allowed_folders_and_paths_are_the_only_way_out(db, tmp_path):
         for statement in [*reversed(WRITES), *READS]:
             assert run(db, statement, tmp_path / path) is not None
         assert db.model(tmp_path / path).info == db.model("m").info
-    for path in ("shut/m.json", "open/../shut/m.json", "open/link.json"):
+    for path in ("shut/m.json", "open/../shut/m.json", "open/link.json", "open/door/../shut/m.json"):
         for statement in WRITES + READS:
             with pytest.raises(Exception, match="settings forbid it"):
                 run(db, statement, tmp_path / path)

@@ -7,11 +7,8 @@ a cursor of its own (`jobs.py`). EXPLAIN, DESCRIBE and PREPARE only bind, so the
 
 from __future__ import annotations
 
-import threading
 import weakref
-from contextlib import suppress
 from functools import cached_property
-from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from duckdb import DuckDBPyConnection
@@ -19,20 +16,16 @@ from duckdb import DuckDBPyConnection
 from dbmine.declare import REQUIRED, Function
 from dbmine.engines.duck import DuckDBEngine
 from dbmine.engines.fragments import Sql, join, literal, name, sql, step
-from dbmine.engines.kernels import Kernels
-from dbmine.engines.leases import Leases
-from dbmine.errors import Error
 from dbmine.interfaces.bridge import udfs
+from dbmine.interfaces.bridge.context import Context
 from dbmine.interfaces.session import Functions, Session, parameters_of
 from dbmine.outputs.catalog.homes import default_home
 
 if TYPE_CHECKING:
-    from dbmine.engines.base import Engine, Tracer
     from dbmine.interfaces.bridge.binding import Binder
     from dbmine.interfaces.bridge.jobs import Jobs
 
 _BRIDGES: weakref.WeakKeyDictionary[DuckDBPyConnection, Bridge] = weakref.WeakKeyDictionary()
-_NUMBERS = count(1)
 
 
 def install(connection: DuckDBPyConnection, functions: Functions) -> Bridge:
@@ -43,6 +36,7 @@ def install(connection: DuckDBPyConnection, functions: Functions) -> Bridge:
         weakref.finalize(connection, cursors.close).atexit = False  # or it would hold the file open
         _BRIDGES[connection] = Bridge(Session(functions, cursors, home))
     bridge = _BRIDGES[connection]
+    udfs.BRIDGES[bridge.number] = bridge
     with bridge.lock:
         bridge.suffix = udfs.register(connection)
         macros = [macro for function in functions.values() for macro in bridge.macros(function)]
@@ -50,24 +44,8 @@ def install(connection: DuckDBPyConnection, functions: Functions) -> Bridge:
     return bridge
 
 
-class Bridge:
-    """What dbmine keeps for one connection. It never holds that connection, and so ends with it."""
-
-    def __init__(self, session: Session) -> None:
-        self.session = session
-        self.remote: Engine | None = None
-        self.tracer: Tracer | None = None
-        self.caller: int | None = None
-        """The thread that bound the latest call."""
-        self.lock = threading.RLock()
-        """Held by whichever thread is using the connection."""
-        self.number = next(_NUMBERS)
-        self.suffix = ""
-        self.leases = Leases()
-        self.kernels = Kernels(
-            lambda rest: sql("{udf}({bridge}, {rest})", udf=self.udf("kernel"), bridge=self.number, rest=rest)
-        )
-        udfs.BRIDGES[self.number] = self
+class Bridge(Context):
+    """A connection's context, with what its UDFs call. That is imported at the first `dm_*` call."""
 
     @cached_property
     def binder(self) -> Binder:
@@ -80,25 +58,6 @@ class Bridge:
         from dbmine.interfaces.bridge.jobs import Jobs
 
         return Jobs(self)
-
-    def engine(self, connection: DuckDBPyConnection) -> DuckDBEngine:
-        """An engine on the caller's connection, or on a cursor of the same database."""
-        engine = DuckDBEngine(connection)
-        engine.tracer, engine.kernels = self.tracer, self.kernels
-        return engine
-
-    def engine_for(self, request: dict[str, Any]) -> DuckDBEngine:
-        """An engine on a new cursor, which looks for tables and files where the request's caller does."""
-        engine = self.engine(self.session.cursors.cursor())
-        for key, value in request.pop("_settings").items():
-            if value:
-                with suppress(Error):  # it is locked, or names a schema that only the caller sees
-                    engine.run(sql("SET SESSION {key} = {value}", key=name(key), value=literal(value)))
-        return engine
-
-    def udf(self, verb: str) -> Sql:
-        """Its first argument is this bridge's `number`."""
-        return udfs.udf(verb, self.suffix)
 
     def macros(self, function: Function[..., Any]) -> list[Sql]:
         parameters = parameters_of(function, self.session.functions).values()

@@ -14,20 +14,21 @@ from dbmine.engines.fragments import Sql, alias, cast, join, literal, name, sql,
 from dbmine.engines.tables import Rows, Schema, Table
 from dbmine.errors import Error
 from dbmine.interfaces.arguments import must_open
-from dbmine.interfaces.bridge import Bridge, transport
+from dbmine.interfaces.bridge import transport
+from dbmine.interfaces.bridge.context import Context
 from dbmine.outputs.catalog import SUMMARY
 
 _OFFERS = 8
 
 
 class Binder:
-    def __init__(self, bridge: Bridge) -> None:
-        self._bridge = bridge
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self._seen: dict[str, str] = {}
 
     def probe(self, request: str) -> str:
         """First, a query that finds out the sources' columns, and then calls `write`."""
-        udf, bridge = self._bridge.udf, self._bridge.number
+        udf, bridge = self._context.udf, self._context.number
         with self._binding(request) as (_, function, given):
             probes = [
                 step(
@@ -57,7 +58,7 @@ class Binder:
 
     def write(self, request: str) -> str:
         """The query that stands for the call: its answer if it reads no rows, or else a job."""
-        session = self._bridge.session
+        session = self._context.session
         with self._binding(request) as (call, function, given):
             references = self._references(function, given)
             tables = {option: self._table(option, found) for option, found in references.items()}
@@ -70,7 +71,7 @@ class Binder:
                     for o, x in arguments.items()
                     if o not in tables and isinstance(x, Table) and not x.readable
                 ]
-                if isinstance(answer, Rows) or not (self._bridge.remote or unread):
+                if isinstance(answer, Rows) or not (self._context.remote or unread):
                     return (answer.query() if isinstance(answer, Rows) else answer).text
                 shape = call.engine.schema(answer)
             else:
@@ -79,11 +80,11 @@ class Binder:
 
     @contextmanager
     def _binding(self, request: str) -> Iterator[tuple[Call, Function[..., Any], dict[str, Any]]]:
-        session = self._bridge.session
+        session = self._context.session
         given = json.loads(request)
         function = session.functions[given.pop("_function")]
-        local = self._bridge.engine_for(given)
-        with local.connection, session.calling(function, self._bridge.remote or local) as call, faults():
+        local = self._context.engine_for(given)
+        with local.connection, session.calling(function, self._context.remote or local) as call, faults():
             if given.pop("_in_view", False):
                 raise Error(
                     "a view would do nothing now, and run this whenever it is read. "
@@ -98,19 +99,19 @@ class Binder:
         return {
             option: sources.parse(given[option])
             for option, parameter in function.parameters.items()
-            if parameter.option.opens == "source" and not self._bridge.remote
+            if parameter.option.opens == "source" and not self._context.remote
             if isinstance(given.get(option), str) and must_open(parameter, given[option])
             if not sources.is_file(given[option])
         }
 
     def _table(self, option: str, reference: sources.Reference) -> Table:
-        with self._bridge.session.cursors.cursor() as cursor:
+        with self._context.session.cursors.cursor() as cursor:
             fields = cursor.sqltype(self._seen.pop(option)).children
         schema = {column: str(type) for column, type in fields}
         return Table(reference.label, sources.duckdb_from(reference), schema, readable=False)
 
     def _job(self, request: str, tables: dict[str, Table], shape: Schema) -> Sql:
-        udf, bridge = self._bridge.udf, self._bridge.number
+        udf, bridge = self._context.udf, self._context.number
         stages = [
             sql(
                 "{stage} AS MATERIALIZED ({query}),",
@@ -143,7 +144,7 @@ class Binder:
             run=udf("run"),
             last=name(f"_dm_{len(stages)}"),
         )
-        self._bridge.caller = threading.get_ident()
+        self._context.caller = threading.get_ident()
         holes = {
             "stages": join(" ", stages),
             "offers": join(" UNION ALL ", [offer] * _OFFERS),
@@ -160,9 +161,9 @@ class Binder:
             source=table.sql,
             cells=transport.packed(table.schema),
             fingerprint=step("bridge/fingerprint", "duckdb", source=table.sql),
-            bridge=self._bridge.number,
-            ship=self._bridge.udf("ship"),
-            differs=self._bridge.udf("differs"),
+            bridge=self._context.number,
+            ship=self._context.udf("ship"),
+            differs=self._context.udf("differs"),
         )
 
 

@@ -15,7 +15,8 @@ from dbmine.engines.fragments import Sql, cast, literal, name, sql
 from dbmine.engines.sources import parse
 from dbmine.engines.tables import Rows, Schema, Table
 from dbmine.errors import Error
-from dbmine.interfaces.bridge import Bridge, transport
+from dbmine.interfaces.bridge import transport
+from dbmine.interfaces.bridge.context import Context
 from dbmine.interfaces.session import cast_to
 from dbmine.outputs.catalog.store import summary
 
@@ -25,15 +26,15 @@ _ROWS_PER_INSERT = 122_880  # one of DuckDB's row groups
 
 class Job:
     def __init__(
-        self, bridge: Bridge, given: dict[str, Any], schemas: dict[str, Schema], shape: Schema
+        self, context: Context, given: dict[str, Any], schemas: dict[str, Schema], shape: Schema
     ) -> None:
-        self._session = bridge.session
+        self._session = context.session
         self._function = self._session.functions[given.pop("_function")]
-        self.local = bridge.engine_for(given)
+        self.local = context.engine_for(given)
         given.pop("_in_view", None)
         self._given = {option: value for option, value in given.items() if value is not None}
         self._schemas, self._shape = schemas, shape
-        self._engine = bridge.remote or self.local
+        self._engine = context.remote or self.local
         self._lock = threading.Lock()
         self._shipped: dict[str, Table] = {}
         self._waiting: dict[str, list[pa.Table]] = {}
@@ -149,8 +150,8 @@ class Job:
 class Jobs:
     """The jobs of the statement that is running. One that it leaves unread ends with the next statement."""
 
-    def __init__(self, bridge: Bridge) -> None:
-        self._bridge = bridge
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self._open: dict[int, Job] = {}
         self._numbers = count()
         self._statement: int | None = None
@@ -166,7 +167,7 @@ class Jobs:
                 for job in list(self._open):
                     self._open.pop(job).close()
             job = next(self._numbers)
-            self._open[job] = Job(self._bridge, **json.loads(order))
+            self._open[job] = Job(self._context, **json.loads(order))
         with self._closing_on_fault(job):
             local = self[job].local
             if local.one(sql("SELECT current_setting('TimeZone')")) != (time_zone,):
@@ -176,7 +177,7 @@ class Jobs:
     def run(self, job: int) -> int:
         """Work on the caller's thread if it comes: there Ctrl-C is heard, and no worker is kept from SQL."""
         found = self._open.get(job)
-        if found and threading.get_ident() != self._bridge.caller:
+        if found and threading.get_ident() != self._context.caller:
             found.taken.wait(_WAIT_FOR_CALLER)
         if found and found.claim.acquire(blocking=False):
             found.taken.set()
@@ -196,7 +197,7 @@ class Jobs:
         return cells
 
     def scalar(self, request: str) -> Any:
-        job = Job(self._bridge, json.loads(request), {}, {})
+        job = Job(self._context, json.loads(request), {}, {})
         try:
             return job.run()
         finally:

@@ -1,4 +1,4 @@
-"""What may differ between dialects. `dialects.py` holds the entry of each.
+"""What may differ between dialects. `dialects/` holds the entry of each.
 
 A text here is a template: `{0}` and `{1}` stand for its operands. What a dialect cannot say is absent or
 None, and a model that needs it is refused.

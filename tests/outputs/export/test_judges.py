@@ -26,6 +26,11 @@ WRITTEN = {
     "stages": ("linear", {"target": "y", "features": ["x", "b"]}, "query"),
     "moments": ("pca", {"features": ["d", "t", "z"], "components": 1}, "query"),
     "in place": ("impute", {"features": ["x", "c", "d", "t", "z"]}, "query"),
+    "ensemble": (
+        "gradient_boosting",
+        {"target": "y", "features": ["n", "c", "t"], "trees": 2, "min_samples_leaf": 1},
+        "query",
+    ),
     "points": ("knn", {"target": "x", "features": "n", "task": "regress", "k": 2}, "query"),
 }
 # What these engines document and sqlfluff's grammars lack, each with a stand-in. It ends a view at any slash.
