@@ -1,6 +1,7 @@
 """Every supervised model, held to the rules on weights, noise and probabilities."""
 
 import re
+import sqlite3
 
 import numpy as np
 import pandas as pd
@@ -148,7 +149,10 @@ def test_naive_bayes_can_be_cured_of_counting_a_column_thrice(db):
         bins = model.evaluate(new, details="calibration").df()
         errors.append(abs(bins.mean_probability - bins.rate).mean())
     assert errors[1] < 0.03 < 0.08 < errors[0]
-    assert db.sql(model.export("duckdb", form="check", probabilities=True)).fetchall() == []
+    for dialect, engine in (("duckdb", db.connection), ("sqlite", sqlite3.connect(":memory:"))):
+        for threshold in (None, 0.2):
+            check = model.export(dialect, form="check", probabilities=True, threshold=threshold)
+            assert engine.execute(check).fetchall() == []
 
 
 @pytest.mark.parametrize("trainer", ["id3", "c45", "knn"])

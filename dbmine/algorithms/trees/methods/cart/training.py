@@ -26,7 +26,7 @@ from dbmine.errors import plural
 from dbmine.models.fitted import About
 
 _DEFAULT_LEAF = 5
-_RARE = 0.1
+_RARE = 0.05
 """An outcome is rare if all the classes but the largest have less than this share of the weight."""
 
 
