@@ -8,7 +8,9 @@ from dbmine.backends.gradients import GradientRows
 PATIENCE = 60
 """The rounds that are tried beyond the best."""
 
-_LEAST_FALL = 1e-4
+_LEAST_FALL = 3e-4
+_LEAST_LOG_LOSS_FALL = 5e-5
+"""A round counts as better if it lowers the loss by that share, and a log loss also by this much."""
 _SCALE_STEP = 1.03
 _SCALE_PRICE = 1.01
 """The margins are rescaled only if that lowers the loss by more than this factor."""
@@ -39,7 +41,7 @@ class EarlyStopping:
             self._consider(loss * _SCALE_PRICE, self._tried_scale)
 
     def _consider(self, loss: float, scale: float) -> None:
-        if not self.best or loss < self.least * (1 - _LEAST_FALL):
+        if not self.best or loss < self.least * (1 - _LEAST_FALL) - self._calibrates * _LEAST_LOG_LOSS_FALL:
             self.best, self.scale, self.least = len(self.losses), scale, loss
 
     def _mean(self, losses: Sequence[float]) -> float:
