@@ -82,7 +82,9 @@ def peers(trees):
 
 
 def metric(model, source, name):
-    return next(value for found, label, value in model.evaluate(source).fetchall() if (found, label) == (name, None))
+    return next(
+        value for found, label, value in model.evaluate(source).fetchall() if (found, label) == (name, None)
+    )
 
 
 def beside_peers(job, db, target=None, trees=300, scoring=False):
@@ -117,8 +119,12 @@ def small(scale):
 @case
 def shapes(scale):
     rows = 500_000 * scale
-    yield from beside_peers(f"300 trees, {rows:,.0f} x 20, 16 of them text", database(rows, numbers=4, texts=16))
-    yield from beside_peers(f"100 rounds, {rows:,.0f} x 20, 10 classes", database(rows, classes=10), trees=100)
+    yield from beside_peers(
+        f"300 trees, {rows:,.0f} x 20, 16 of them text", database(rows, numbers=4, texts=16)
+    )
+    yield from beside_peers(
+        f"100 rounds, {rows:,.0f} x 20, 10 classes", database(rows, classes=10), trees=100
+    )
     wide = database(rows / 5, 20_000, numbers=496)
     yield from beside_peers(f"100 trees, {rows / 5:,.0f} x 500", wide, trees=100)
 
@@ -129,7 +135,9 @@ def parquet(scale):
     with tempfile.TemporaryDirectory() as folder:
         for start in range(0, rows, PART):
             pq.write_table(part(min(PART, rows - start), 1_000 + start), f"{folder}/{start}.parquet")
-        db = dbmine.connect(duckdb.connect(config={"memory_limit": "1GB", "temp_directory": f"{folder}/spill"}))
+        db = dbmine.connect(
+            duckdb.connect(config={"memory_limit": "1GB", "temp_directory": f"{folder}/spill"})
+        )
         seconds, model = timed(lambda: db.gradient_boosting(f"{folder}/*.parquet", target="y", **EQUAL_WORK))
         loss, peak = metric(model, part(200_000, 0), "log_loss"), peak_megabytes()
     quality = f"log loss {loss:.4f}; the process peaked at {peak:,.0f} MB{MISSED * (peak > 2000)}"
@@ -140,20 +148,33 @@ def on_real_tables(trainer, peer, least_ratio):
     """Test loss with the defaults, as a share of the peer's. A loss under 0.005 is left out of the mean."""
     if not {"DBMINE_TABLES", "DBMINE_PEERS"} <= os.environ.keys():
         return
-    folder, known = Path(os.environ["DBMINE_TABLES"]), json.loads(Path(os.environ["DBMINE_PEERS"]).read_text())
+    folder, known = (
+        Path(os.environ["DBMINE_TABLES"]),
+        json.loads(Path(os.environ["DBMINE_PEERS"]).read_text()),
+    )
     db, logs, total, peer_total = database(3_000, 3_000), [], 0.0, 0.0
     for name, about in json.loads((folder / "tables.json").read_text()).items():
         for side in ("train", "test"):
             rows = db.connection.read_parquet(str(folder / f"{name}.parquet")).filter(f"part = '{side}'")
             rows.create(f"{name}_{side}")
         regress, theirs = about["task"] == "regression", known[name][peer]
-        options = {"target": about["target"], "exclude": about["exclude"], "task": "regress" if regress else "classify"}
+        options = {
+            "target": about["target"],
+            "exclude": about["exclude"],
+            "task": "regress" if regress else "classify",
+        }
         seconds, model = timed(lambda n=name, o=options: getattr(db, trainer)(f"{n}_train", **o))
         loss = metric(model, f"{name}_test", "rmse" if regress else "log_loss")
         logs += [math.log(loss / theirs["loss"])] if theirs["loss"] > 0.005 else []
         total, peer_total = total + seconds, peer_total + theirs["seconds"]
         size = f"{model.info['trees']} trees, {model.info['leaves']:,} leaves"
-        yield Timing(name, seconds, peer, theirs["seconds"], quality=f"{loss:.5g}, {loss / theirs['loss']:.3f} of the peer's; {size}")
+        yield Timing(
+            name,
+            seconds,
+            peer,
+            theirs["seconds"],
+            quality=f"{loss:.5g}, {loss / theirs['loss']:.3f} of the peer's; {size}",
+        )
     mean = math.exp(np.mean(logs))
     quality = f"geometric mean {mean:.3f} of the peer's loss{MISSED * (mean > 1)}"
     yield Timing(f"{trainer}, all tables", total, peer, peer_total, least_ratio, quality)

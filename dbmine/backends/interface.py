@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 from dbmine.backends.clusters import ClusterPass, ClusterRows
+from dbmine.backends.gradients import Examples, GradientRows
 from dbmine.backends.itemsets import SupportCounter, Transactions
 from dbmine.backends.partition import EncodedRows, Encoding
 from dbmine.backends.sequences import Events, SequenceCounter
@@ -31,3 +32,7 @@ class Backend(ABC):
     @abstractmethod
     def encoded_rows(self, rows: Sql, n_rows: int, encoding: Encoding) -> EncodedRows:
         """Encode rows, to part them among the nodes of trees and count their classes."""
+
+    @abstractmethod
+    def gradient_rows(self, examples: Examples, capacity: int) -> GradientRows:
+        """Encode rows, to sum their gradients for an ensemble. Python holds at most about `capacity`."""

@@ -76,8 +76,6 @@ def gradient_boosting(
     """Boost trees until held-out rows stop improving: the most accurate model for most tables."""
     from dbmine.algorithms.ensembles.boosting import Options, fit
 
-    if (loss not in ("auto", "log") or quantile is not None) and common.get("task", "auto") == "auto":
-        common["task"] = "regress"  # small counts would otherwise be taken for classes
     size = (trees, learning_rate, max_leaves, max_depth, min_samples_leaf, l2)
     options = Options(*size, loss, quantile, offset, monotone, validation, subsample, max_features, pairs)
     return fit(call, source, options, common)

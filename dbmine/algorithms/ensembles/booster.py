@@ -17,7 +17,7 @@ _MOST_CHANNELS = 3
 _DOUBLING_ROUNDS = 300
 _MOST_STEP = 10.0
 """On the scale of a logarithm. Where hessians are tiny, a Newton step overshoots."""
-_FIRST_SAMPLE, _MORE_EACH_ROUND, _LARGEST_SAMPLE = 50_000, 1_500, 500_000
+_LEAST_SAMPLE = 20_000
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Booster:
         self.trees: list[GrownTree] = []
         counted, n_channels = settings.rules.min_samples_leaf > 1, min(task.loss.n_outputs, _MOST_CHANNELS)
         self._n_usable = max(round(settings.feature_share * len(coded)), min(len(coded), 4))
-        self._sampler = Sampler(task.loss, rows.n_rows, n_channels, counted, settings.seed)
+        self._sampler = Sampler(task, rows.n_rows, n_channels, counted, settings.seed)
         features = feature_records(coded, settings.monotone)
         self._grower = Grower(rows, features, settings.rules, self._n_usable, n_channels + counted, memory)
 
@@ -82,5 +82,5 @@ class Booster:
 
     def _share(self) -> float:
         """The first trees find large effects, which few rows show. The later ones need more."""
-        size = min(_FIRST_SAMPLE + _MORE_EACH_ROUND * len(self.trees), _LARGEST_SAMPLE)
+        size = max(50 * self.rows.n_rows**0.5 * min(1 + len(self.trees) / 150, 4), _LEAST_SAMPLE)
         return self.settings.subsample or min(self.settings.largest_share, size / self.rows.n_rows)

@@ -9,7 +9,7 @@ from dbmine.algorithms.ensembles.booster import ROUNDS_PER_WINDOW, Booster, Sett
 from dbmine.algorithms.ensembles.encoding import Encoder, for_new_rows
 from dbmine.algorithms.ensembles.grower import TreeRules
 from dbmine.algorithms.ensembles.model import GradientBoosting, History
-from dbmine.algorithms.ensembles.objectives import OFFSET, Task, check_loss, task_for
+from dbmine.algorithms.ensembles.objectives import OFFSET, Task, check_loss, task_for, with_implied_task
 from dbmine.algorithms.ensembles.pairs import useful_pairs
 from dbmine.algorithms.ensembles.placement import Placement
 from dbmine.algorithms.ensembles.statistics import category_statistics
@@ -34,10 +34,10 @@ _SHARDED_ROWS = 200_000
 """Up to this many rows each fit has a thread. Beyond it, the fits take turns and share their rows out."""
 _WATCHED_ROWS = 10_000
 
-_LEAF_DIV, _MOST_LEAVES = 10, 64
+_FEWEST_LEAVES, _USUAL_LEAVES, _MOST_LEAVES = 6, 31, 48
 _FIRST_RATE, _LAST_RATE, _LAST_RATE_OF_CLASSES = 0.03, 0.1, 0.2
 _ROW_SHARE, _FEATURE_SHARE = 0.7, 0.6
-_MIN_HESSIAN, _CATEGORY_SMOOTHING, _JITTER = 0.5, 10.0, 0.0
+_MIN_HESSIAN, _CATEGORY_SMOOTHING = 0.5, 10.0
 
 
 @dataclass(frozen=True)
@@ -78,12 +78,13 @@ class _Fit:
 
 def fit(call: Call, source: Table, options: Options, common: Mapping[str, Any]) -> GradientBoosting:
     offsets = _offset_column(source, options.offset)
-    training = prepare(call, source, common, {OFFSET: offsets[0].name} if offsets else None)
+    asked = with_implied_task({**common, "loss": options.loss, "quantile": options.quantile})
+    training = prepare(call, source, asked, {OFFSET: offsets[0].name} if offsets else None)
     assert training.target is not None
     loss = check_loss(training.target, options.loss, options.quantile, bool(offsets))
     monotone = _directions(training, options.monotone or {})
     if options.trees is None or options.validation is not None:
-        encoder, validation = held_out(call, training, options.validation, common)
+        encoder, validation = held_out(call, training, options.validation, common, offsets)
     else:
         encoder, validation = Encoder(training), Validation()
     if not validation.holdouts and options.trees is None:
@@ -113,20 +114,24 @@ def fit(call: Call, source: Table, options: Options, common: Mapping[str, Any]) 
 def _settings(training: Training, task: Task, options: Options, monotone: Mapping[int, int]) -> Settings:
     """With a number of trees, a plain booster. Else one that starts gently, and grows bolder."""
     searches, n_rows = options.trees is None, training.count
-    first_leaves = min(max(round(math.sqrt(n_rows) / _LEAF_DIV), 6), 32) if searches else 31
-    most_leaves = min(max(n_rows // 200, 8), _MOST_LEAVES) if searches else 31
-    if options.max_leaves or options.max_depth:
-        first_leaves = most_leaves = options.max_leaves or 2 ** min(options.max_depth or 0, 10)
-    first_rate = min(max(_FIRST_RATE * (n_rows / 10_000) ** 0.25, 0.02), 0.1)
-    rate = options.learning_rate or (options.trees and min(0.1, 30 / options.trees))
+    first_leaves = most_leaves = options.max_leaves or (
+        2 ** min(options.max_depth, 10) if options.max_depth else _USUAL_LEAVES
+    )
+    if searches and not (options.max_leaves or options.max_depth):
+        first_leaves = min(max(round(math.sqrt(n_rows) / 10), _FEWEST_LEAVES), _USUAL_LEAVES)
+        most_leaves = min(
+            max(n_rows // 200, first_leaves), _MOST_LEAVES if task.loss.n_outputs == 1 else _USUAL_LEAVES
+        )
+    first_rate = min(_FIRST_RATE * max(n_rows / 10_000, 1) ** 0.25, _LAST_RATE)
+    first_rate *= 1 if task.loss.n_outputs == 1 else _LAST_RATE_OF_CLASSES / _LAST_RATE
+    rate = options.learning_rate or (options.trees and min(_LAST_RATE, 30 / options.trees))
     rules = TreeRules(
-        max(most_leaves, first_leaves),
+        most_leaves,
         options.max_depth,
         options.min_samples_leaf,
         options.l2,
         _MIN_HESSIAN,
         _CATEGORY_SMOOTHING,
-        _JITTER * searches,
     )
     return Settings(
         rules,

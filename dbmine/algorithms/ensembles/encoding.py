@@ -34,7 +34,7 @@ _SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 4_000_000
 _BINS = N_CODES - 1
 _NAMED_CATEGORIES, _COMMON_ROWS = 32, 20
 _LISTED = 8
-_MOST_REPEATS = 1e9
+_MOST_REPEATS = 1e6
 
 
 @dataclass(frozen=True)
@@ -89,13 +89,17 @@ class Encoder:
         return subquery(encode(self.engine, rows, {**mappers}, carried, listed=_LISTED))
 
     @cached_property
+    def mean_weight(self) -> float:
+        mean = aggregate(self.engine, self.training.rows, [sql("avg(w)")])[0] if self.training.weighted else 1
+        return float(f"{mean:.7g}")
+
+    @cached_property
     def row_weight(self) -> float:
         """The weight that counts as one row: 1 for whole numbers, which are repeats, and else the mean."""
         if not self.training.weighted:
             return 1.0
-        figures = [sql("avg(w)"), sql("max(w - floor(w))"), sql("max(w)")]
-        mean, fraction, most = aggregate(self.engine, self.training.rows, figures)
-        return float(f"{mean:.7g}") if fraction or most > _MOST_REPEATS else 1.0
+        fraction, most = aggregate(self.engine, self.training.rows, [sql("max(w - floor(w))"), sql("max(w)")])
+        return self.mean_weight if fraction or most > _MOST_REPEATS else 1.0
 
     @cached_property
     def sample(self) -> Sql:

@@ -75,7 +75,7 @@ def _averaging(task: Task) -> Task:
     if not task.target.classifies:
         return task
     n_outputs = task.loss.n_outputs
-    loss = Loss(Objective.ONE_HOT if n_outputs > 1 else Objective.SQUARED, n_outputs)
+    loss = Loss(Objective.ONE_HOT if task.target.positive is None else Objective.SQUARED, n_outputs)
     return replace(task, loss=loss, link="probability", base=np.zeros(n_outputs))
 
 
@@ -106,7 +106,7 @@ def _grow(
     def grow(grower: Grower, number: int) -> tuple[GrownTree, Draw]:
         share = min(1.0, _ROWS_PER_LEAF * max(rules.max_leaves, _MOST_LEAVES) / rows.n_rows)
         sampler = Sampler(
-            task.loss, math.ceil(share * rows.n_rows), n_channels, counted, training.seed * n_trees + number
+            task, math.ceil(share * rows.n_rows), n_channels, counted, training.seed * n_trees + number
         )
         draw = sampler.bootstrap(grower.sample, share)
         return grower.grow(draw, np.arange(len(coded)), rules.max_leaves), draw

@@ -30,11 +30,8 @@ class TreeRules:
     l2: float = 0.0
     min_hessian: float = 0.0
     category_smoothing: float = 0.0
-    jitter: float = 0.0
-    """The most by which a feature's gain is lowered, at random, when it competes with the others."""
     node_features: int | None = None
     """How many features each node draws to choose among. By default it has all of the tree's."""
-    min_gain: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -113,8 +110,6 @@ class Grower:
             max(rules.l2 * per_hessian, 1e-9),
             rules.category_smoothing * per_hessian,
             per_hessian / draw.gradient_scale,
-            rules.jitter,
-            rules.min_gain * draw.gradient_scale**2 / per_hessian,
             *(1, 1, 0, 0, 0),
         )
         self._nodes[0] = (0, 0, 0, 0, 0, 0, draw.salt, 0.0, -np.inf, np.inf)

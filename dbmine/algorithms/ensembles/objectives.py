@@ -1,7 +1,9 @@
 """Choose an ensemble's loss, and bring the target and the weights to the scale that it is grown on."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -49,6 +51,7 @@ class Task:
     """Each class's share of the weight."""
     centre: float = 0.0
     scale: float = 1.0
+    mean_weight: float = 1.0
 
     @property
     def metric(self) -> str:
@@ -67,6 +70,16 @@ class Task:
     def examples(self, rows: Sql, count: float, coded: list[Coded]) -> Examples:
         features = [each.feature for each in coded]
         return Examples(rows, math.ceil(count), features, self.y, self.w, self.offset, self.loss, self.base)
+
+
+def with_implied_task(options: Mapping[str, Any]) -> dict[str, Any]:
+    """A loss for numbers means regression, where small counts would otherwise be taken for classes."""
+    for_numbers = options.get("loss") in _FOR_NUMBERS or options.get("quantile") is not None
+    return (
+        {**options, "task": "regress"}
+        if for_numbers and options.get("task") in (None, "auto")
+        else {**options}
+    )
 
 
 def check_loss(target: Target, loss: str, quantile: float | None, has_offset: bool) -> str:
@@ -108,9 +121,12 @@ def task_for(encoder: Encoder, loss_name: str, quantile: float | None = None) ->
     if loss_name in ("poisson", "tweedie"):
         return _for_counts(encoder, target, loss_name, loss, w, offset)
     y = sql("(y - {offset})", offset=offset) if offset else name("y")
+    mean_weight = encoder.mean_weight / encoder.row_weight
     centre, scale = _centre_and_scale(encoder, loss, y, w)
     y = sql("(({y} - {centre}) / {scale})", y=y, centre=centre, scale=scale)
-    return Task(target, loss_name, loss, "identity", y, w, None, np.zeros(1), np.ones(0), centre, scale)
+    return Task(
+        target, loss_name, loss, "identity", y, w, None, np.zeros(1), np.ones(0), centre, scale, mean_weight
+    )
 
 
 def _for_classes(encoder: Encoder, target: Target, w: Sql, offset: Sql | None) -> Task:

@@ -2,9 +2,9 @@
 
 from dbmine.algorithms.ensembles.encoding import Coded
 from dbmine.algorithms.ensembles.objectives import Task
+from dbmine.backends import choose_backend
 from dbmine.backends.gradients import GradientRows
-from dbmine.backends.memory.gradients import HeldRows, bytes_per_row
-from dbmine.backends.sql.gradients import EngineRows
+from dbmine.backends.memory.gradients import bytes_per_row
 from dbmine.call import Call
 from dbmine.engines.fragments import Sql
 
@@ -29,9 +29,6 @@ class Placement:
                 capacity if call.engine.in_process else min(capacity, _REMOTE_CELLS // len(coded)),
                 _FEWEST_ROWS,
             )
-        examples = self._task.examples(rows, count, coded)
-        return (
-            EngineRows(call.engine, examples)
-            if call.execution == "sql"
-            else HeldRows(call.engine, examples, capacity)
+        return choose_backend(call, memory_suits=True).gradient_rows(
+            self._task.examples(rows, count, coded), capacity
         )

@@ -6,7 +6,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from dbmine.backends.gradients import UNIFORM, Draw, GradientSample, IntArray, Loss, Objective, Totals
+from dbmine.algorithms.ensembles.objectives import Task
+from dbmine.backends.gradients import UNIFORM, Draw, GradientSample, IntArray, Objective, Totals
 
 _AIM = 2**30 * 0.75
 _FLOOR = 0.3
@@ -18,9 +19,10 @@ _MOST_TRIES = 12
 class Sampler:
     """Each draw is scaled by what the one before it found, and is made again if that was far out."""
 
-    def __init__(self, loss: Loss, n_rows: int, n_channels: int, counted: bool, seed: int) -> None:
-        self.random, self._loss, self._n_channels = random.Random(seed), loss, n_channels
-        scale, outputs = _AIM / n_rows, np.arange(loss.n_outputs)
+    def __init__(self, task: Task, n_rows: int, n_channels: int, counted: bool, seed: int) -> None:
+        self.random, self._loss, self._n_channels = random.Random(seed), task.loss, n_channels
+        self._mean_weight = task.mean_weight
+        scale, outputs = _AIM / n_rows, np.arange(task.loss.n_outputs)
         none = np.empty(0, np.int64)
         self._draw = Draw(0, 1.0, 1.0, none, scale, scale, 0.5, outputs, np.ones_like(outputs), counted)
         self._n_drawn = 0
@@ -73,5 +75,5 @@ class Sampler:
             return draw
         # Keep the width near the median residual, where the mean hessian is this share of the greatest.
         greatest = math.sqrt(self._loss.quantile * (1 - self._loss.quantile)) / draw.width
-        mean = _AIM / draw.hessian_scale / totals.among
+        mean = _AIM / draw.hessian_scale / totals.among / self._mean_weight
         return draw._replace(width=max(draw.width * min(0.75 * greatest / mean, 1.2), 1e-3))

@@ -1,11 +1,12 @@
 """An ensemble's scoring plan: each term once, then a sum of CASEs, then the link."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
 from sqlglot import exp
 
-from dbmine.algorithms.ensembles.terms import PAIRS, TABLED, Term, operand
+from dbmine.algorithms.ensembles.terms import PAIRS, operand
 from dbmine.algorithms.ensembles.tree_sum import TreeSum
 from dbmine.columns.targets import Target
 from dbmine.columns.types import Column, Value
@@ -63,21 +64,33 @@ def stage_terms(plan: Plan, spell: Spelling, ensemble: TreeSum, inputs: Sequence
     numeric = sorted({at for term in terms for at in term.columns if not inputs[at].categorical})
     tabled = [at for at, term in enumerate(terms) if inputs[term.columns[0]].categorical]
     read = [spell.number(inputs[at]) for at in numeric]
-    read += [_of_category(spell, terms[at], inputs[terms[at].columns[0]], ensemble.keys[at]) for at in tabled]
-    staged = plan.stage("x", read) if read else []
-    numbers, found = (
-        dict(zip(numeric, staged, strict=False)),
-        dict(zip(tabled, staged[len(numeric) :], strict=True)),
-    )
-    found |= {at: numbers[term.columns[0]] for at, term in enumerate(terms) if term.kind == "number"}
+    listed: dict[int, dict[Value, None]] = defaultdict(dict)
+    for at in tabled:
+        listed[terms[at].columns[0]] |= dict.fromkeys(terms[at].categories or ensemble.keys[at])
+    read += [_place(spell, inputs[column], [*categories]) for column, categories in listed.items()]
+    numbers = dict(zip([*numeric, *listed], plan.stage("x", read) if read else [], strict=True))
+    found = {at: numbers[term.columns[0]] for at, term in enumerate(terms) if term.kind == "number"}
+    alone = [
+        at
+        for at in tabled
+        if terms[at].kind == "category" and [*listed[terms[at].columns[0]]] == ensemble.keys[at]
+    ]
+    found |= {at: numbers[terms[at].columns[0]] for at in alone}
     paired = sorted({at for term in terms if term.kind in PAIRS for at in term.columns})
     if paired:
         numbers |= dict(zip(paired, plan.stage("safe", [operand(numbers[at]) for at in paired]), strict=True))
-    if derived := [at for at in range(len(terms)) if at not in found]:
-        values = [
-            terms[at].derived(inputs, [numbers[column] for column in terms[at].columns]) for at in derived
-        ]
-        found |= dict(zip(derived, plan.stage("x", values), strict=True))
+
+    def derived(at: int) -> Node:
+        term, column = terms[at], terms[at].columns[0]
+        if column not in listed:
+            return term.derived(inputs, [numbers[each] for each in term.columns])
+        missing, *levels, other = term.levels or (_MISSING, *range(1, len(ensemble.keys[at]) + 1), _OTHER)
+        known = dict(zip(term.categories or ensemble.keys[at], levels, strict=True))
+        by_place = [missing, other, *(known.get(category, other) for category in listed[column])]
+        return spell.lookup(nodes.total([numbers[column], nodes.integer(1)]), by_place, "INTEGER")
+
+    if rest := [at for at in range(len(terms)) if at not in found]:
+        found |= dict(zip(rest, plan.stage("x", [*map(derived, rest)]), strict=True))
     return [found[at] for at in range(len(terms))]
 
 
@@ -110,18 +123,11 @@ def term_tests(ensemble: TreeSum, terms: Sequence[Node]) -> Test:
     return test
 
 
-def _of_category(spell: Spelling, term: Term, column: Column, listed: Sequence[Value]) -> Node:
-    if term.kind in TABLED:
-        missing, *levels, other = term.levels
-        results = {
-            key: nodes.integer(level)
-            for key, level in zip(term.categories, levels, strict=True)
-            if level != other
-        }
-        known = spell.mapping(column, results, nodes.integer(other))
-    else:
-        missing, known = _MISSING, spell.place(column, listed)
-    return nodes.case([(spell.missing(column), nodes.integer(missing))], known)
+def _place(spell: Spelling, column: Column, listed: Sequence[Value]) -> Node:
+    """A category is looked up once, however many terms describe it."""
+    places = {category: nodes.integer(place) for place, category in enumerate(listed, 1)}
+    known = spell.mapping(column, places, nodes.integer(_OTHER))
+    return nodes.case([(spell.missing(column), nodes.integer(_MISSING))], known)
 
 
 def _by_cases(plan: Plan, spell: Spelling, ensemble: TreeSum, terms: Sequence[Node]) -> list[Node]:

@@ -27,7 +27,7 @@ FEATURE = np.dtype([(field, np.int64) for field in ("n_bins", "categorical", "mo
 GROWTH = np.dtype(
     [
         *((field, np.int64) for field in ("max_leaves", "max_depth", "counted", "subtracts", "least")),
-        *((field, np.float64) for field in ("l2", "smoothing", "step", "jitter", "min_gain")),
+        *((field, np.float64) for field in ("l2", "smoothing", "step")),
         *((field, np.int64) for field in ("n_nodes", "n_slots", "n_open", "n_waiting", "n_splits")),
     ]
 )
@@ -175,7 +175,7 @@ def _find_split(
         own = _bounded_score(total[0], node, growth)
     if node["depth"] >= growth["max_depth"] or not total[0]:
         return True
-    best, best_at, n_left, n_kept, possible = 0.0, -1, 0, 0, False
+    best_at, n_left, n_kept, possible = -1, 0, 0, False
     for at in range(len(columns)):
         bins, feature = histogram[at], features[columns[at]]
         size, categorical = feature["n_bins"], feature["categorical"]
@@ -192,9 +192,8 @@ def _find_split(
                 top = max(top, score_bits[i])
             score_bits[N_CODES] = max(top, 0)
             gain, possible = scores[N_CODES] - own, possible or top >= 0
-            merit = gain * (1 - growth["jitter"] * _mixed(node["key"], columns[at] + 2) / 2**31)
-            if top >= 0 and merit > best and gain > max(_NOISE * own, growth["min_gain"]):
-                best, best_at, n_left, n_kept = merit, at, 1, size
+            if top >= 0 and gain > max(node["gain"], _NOISE * own):
+                best_at, n_left, n_kept = at, 1, size
                 node["gain"], node["feature"] = gain, columns[at]
                 while score_bits[n_left - 1] != top:
                     n_left += 1

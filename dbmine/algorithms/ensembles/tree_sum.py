@@ -57,19 +57,15 @@ class TreeSum:
         """Raise a ValueError unless this, which may come from a file, can score these inputs."""
         for term in self.terms:
             term.check(inputs)
-        columns, n_outputs = self.columns(inputs), n_classes if n_classes > 2 else 1
+        columns, n_outputs = self.columns(inputs), 1 if n_classes in (0, 2) else n_classes
         for tree in self.trees:
             tree.check(columns)
             splits = tree.splits
             binary = len(tree) == 2 * len(set(splits.node)) + 1 == 2 * len(splits.node) + 1
             if not binary or tree.n_outputs != n_outputs or {*splits.missing, *splits.branches} - {0, 1}:
                 raise ValueError("a tree does not fit the ensemble")
-        links = (
-            ("softmax", "probability")
-            if n_classes > 2
-            else ("logit", "probability")
-            if n_classes
-            else ("identity", "log")
+        links = {0: ("identity", "log"), 2: ("logit", "probability")}.get(
+            n_classes, ("softmax", "probability")
         )
         offsets = [None, *(at for at, column in enumerate(inputs) if not column.categorical)]
         if (

@@ -1,17 +1,20 @@
 """Choose the held-out rows that tell boosting when to stop."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from dbmine.algorithms.ensembles.encoding import Encoder
+from dbmine.algorithms.ensembles.objectives import OFFSET
 from dbmine.call import Call
 from dbmine.columns.dataset import Training
+from dbmine.columns.features import Feature
 from dbmine.columns.folds import among, hold_out, k_folds
 from dbmine.columns.roles import aggregate
+from dbmine.columns.types import Column
 from dbmine.columns.validation import like
-from dbmine.engines.fragments import Sql, sql
+from dbmine.engines.fragments import Sql, name, sql
 from dbmine.engines.tables import Table
 
 _SHARE, _FOLDS = 0.2, 5
@@ -37,11 +40,18 @@ class Validation:
 
 
 def held_out(
-    call: Call, training: Training, validation: float | Table | None, options: Mapping[str, Any]
+    call: Call,
+    training: Training,
+    validation: float | Table | None,
+    options: Mapping[str, Any],
+    offsets: Sequence[Column],
 ) -> tuple[Encoder, Validation]:
     """The encoded rows, and how they are parted. A table of a few rows has no holdout."""
     if isinstance(validation, Table):
-        encoder, other, every = Encoder(training), like(call, training, validation, options), sql("TRUE")
+        encoder, every = Encoder(training), sql("TRUE")
+        read = [*training.features, *(Feature(column, name(OFFSET), training.count) for column in offsets)]
+        other = like(call, replace(training, features=read), validation, options)
+        other = replace(other, features=training.features, carried=(OFFSET,) * len(offsets))
         rows = call.engine.materialise(sql("SELECT * FROM {rows} AS numbered", rows=encoder.numbered(other)))
         return encoder, Validation(
             (Holdout(every, every, training.count, other.count, rows),), validation.label

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from dbmine.algorithms.ensembles.objectives import OFFSET
+from dbmine.algorithms.ensembles.objectives import OFFSET, with_implied_task
 from dbmine.call import Call
 from dbmine.columns.dataset import Training
 from dbmine.columns.folds import FOLD_LABEL, Folds, among
@@ -17,7 +17,9 @@ from dbmine.errors import Error
 def shared_dataset(call: Call, source: Table, options: Mapping[str, Any]) -> Training:
     """With the columns that a trainer may read beside its features: an offset, or its own folds."""
     named = {OFFSET: options.get("offset"), FOLD_LABEL: options.get("folds")}
-    return prepare(call, source, options, {use: x for use, x in named.items() if isinstance(x, str)})
+    return prepare(
+        call, source, with_implied_task(options), {use: x for use, x in named.items() if isinstance(x, str)}
+    )
 
 
 class Trials:

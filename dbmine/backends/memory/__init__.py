@@ -1,9 +1,11 @@
 """Passes as kernels over encoded rows that Python holds."""
 
 from dbmine.backends.clusters import ClusterPass, ClusterRows
+from dbmine.backends.gradients import Examples, GradientRows
 from dbmine.backends.interface import Backend
 from dbmine.backends.itemsets import SupportCounter, Transactions
 from dbmine.backends.memory.clusters import MemoryClusterPass
+from dbmine.backends.memory.gradients import HeldRows
 from dbmine.backends.memory.itemsets import ProjectedBitmaps, WholeBitmaps
 from dbmine.backends.memory.partition import MemoryRows
 from dbmine.backends.memory.sequences import ScanCounter
@@ -26,3 +28,6 @@ class MemoryBackend(Backend):
 
     def encoded_rows(self, rows: Sql, n_rows: int, encoding: Encoding) -> EncodedRows:
         return MemoryRows(self.engine, rows, n_rows, encoding)
+
+    def gradient_rows(self, examples: Examples, capacity: int) -> GradientRows:
+        return HeldRows(self.engine, examples, capacity)

@@ -23,8 +23,8 @@ from dbmine.columns.draws import DRAWS
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, cast, name, sql
 
-_SHARD_CELLS = 500_000
-"""With fewer codes than this to each thread, handing out the work costs more than it saves."""
+_SHARD_CELLS, _WAVE_CELLS = 2_000_000, 200_000
+"""With fewer codes than these to each thread, among its rows or in a wave, threads cost more than they save."""
 
 
 def bytes_per_row(n_features: int, n_outputs: int) -> int:
@@ -217,7 +217,10 @@ class _HeldSample(GradientSample):
             self._spare = np.empty((len(others), out.size), np.int64)
         parts = [out, *(spare[: out.size].reshape(out.shape) for spare in self._spare)]
         work = zip(self._shards, parts, strict=False)
-        list(self._rows.engine.resources.map(lambda own: run_wave(own[0].sample, *wave, own[1]), work))
+        spans = first.spans[wave.splits[:, 0] if len(wave.splits) else wave.nodes]
+        large = (spans[:, 1] - spans[:, 0]).sum() * wave.columns.shape[1] > _WAVE_CELLS
+        each = self._rows.engine.resources.map if large else map
+        list(each(lambda own: run_wave(own[0].sample, *wave, own[1]), work))
         for part in parts[1:]:
             out += part
 
