@@ -78,7 +78,7 @@ class _Fit:
 
 def fit(call: Call, source: Table, options: Options, common: Mapping[str, Any]) -> GradientBoosting:
     offsets = _offset_column(source, options.offset)
-    asked = with_implied_task({**common, "loss": options.loss, "quantile": options.quantile})
+    asked = with_implied_task(source, {**common, "loss": options.loss, "quantile": options.quantile})
     training = prepare(call, source, asked, {OFFSET: offsets[0].name} if offsets else None)
     assert training.target is not None
     loss = check_loss(training.target, options.loss, options.quantile, bool(offsets))

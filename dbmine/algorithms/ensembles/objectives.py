@@ -12,7 +12,9 @@ from dbmine.algorithms.ensembles.tree_sum import Link
 from dbmine.backends.gradients import Examples, FloatArray, Loss, Objective
 from dbmine.columns.roles import aggregate
 from dbmine.columns.targets import Target
+from dbmine.columns.types import NUMBERS, family
 from dbmine.engines.fragments import Sql, name, sql
+from dbmine.engines.tables import Table
 from dbmine.errors import Error
 
 OFFSET = "margin_offset"
@@ -72,9 +74,10 @@ class Task:
         return Examples(rows, math.ceil(count), features, self.y, self.w, self.offset, self.loss, self.base)
 
 
-def with_implied_task(options: Mapping[str, Any]) -> dict[str, Any]:
+def with_implied_task(source: Table, options: Mapping[str, Any]) -> dict[str, Any]:
     """A loss for numbers means regression, where small counts would otherwise be taken for classes."""
     for_numbers = options.get("loss") in _FOR_NUMBERS or options.get("quantile") is not None
+    for_numbers = for_numbers and family(source.schema[source.find(options["target"])]) in NUMBERS
     return (
         {**options, "task": "regress"}
         if for_numbers and options.get("task") in (None, "auto")

@@ -6,7 +6,7 @@ from functools import cache
 
 from sqlglot import exp
 
-from dbmine.algorithms.ensembles.terms import PAIRS, operand
+from dbmine.algorithms.ensembles.terms import PAIRS, operand, threshold
 from dbmine.algorithms.ensembles.tree_sum import TreeSum
 from dbmine.columns.targets import Target
 from dbmine.columns.types import Column, Value
@@ -70,6 +70,11 @@ def stage_terms(plan: Plan, spell: Spelling, ensemble: TreeSum, inputs: Sequence
     read += [_place(spell, inputs[column], [*categories]) for column, categories in listed.items()]
     numbers = dict(zip([*numeric, *listed], plan.stage("x", read) if read else [], strict=True))
     found = {at: numbers[term.columns[0]] for at, term in enumerate(terms) if term.kind == "number"}
+    for at, term in enumerate(terms):
+        if term.kind == "number":
+            spell.will_cut(
+                column := inputs[term.columns[0]], (threshold(column, key) for key in ensemble.keys[at])
+            )
     alone = [
         at
         for at in tabled

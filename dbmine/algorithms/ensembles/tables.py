@@ -6,9 +6,8 @@ from itertools import zip_longest
 
 import numpy as np
 
-from dbmine.algorithms.ensembles.terms import Term
+from dbmine.algorithms.ensembles.terms import Term, threshold
 from dbmine.algorithms.ensembles.tree_sum import TreeSum
-from dbmine.columns.features import from_number
 from dbmine.columns.types import Column
 from dbmine.engines.tables import Rows
 from dbmine.models.trees.conditions import branches
@@ -90,5 +89,4 @@ def _as_shown(term: Term, column: Column, inputs: Sequence[Column], split: Split
     if term.kind != "number":
         return column, split
     column = inputs[term.columns[0]]
-    cuts = [float(cut) // 1 if column.family == "date" else float(cut) for cut in split.thresholds]
-    return column, split._replace(thresholds=tuple(from_number(column, cut) for cut in cuts))
+    return column, split._replace(thresholds=tuple(threshold(column, cut) for cut in split.thresholds))

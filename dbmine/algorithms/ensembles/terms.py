@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 
 from sqlglot import exp
 
+from dbmine.columns.features import from_number
 from dbmine.columns.types import Column, Value
 from dbmine.models.plans import nodes
 from dbmine.models.plans.nodes import Node
@@ -79,6 +80,11 @@ class Term:
         if self.kind == "day":
             return _linear(_quotient(_modulo(fifths, 153), 5), 1, 1)
         return _linear(_modulo(_linear(_quotient(fifths, 153), 1, 2), 12), 1, 1)
+
+
+def threshold(column: Column, cut: Value) -> Value:
+    """A cut of a column's number, in the column's own terms: a date again, if it was one."""
+    return from_number(column, float(cut) // 1 if column.family == "date" else float(cut))
 
 
 def operand(number: Node) -> Node:

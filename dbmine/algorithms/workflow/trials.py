@@ -18,7 +18,10 @@ def shared_dataset(call: Call, source: Table, options: Mapping[str, Any]) -> Tra
     """With the columns that a trainer may read beside its features: an offset, or its own folds."""
     named = {OFFSET: options.get("offset"), FOLD_LABEL: options.get("folds")}
     return prepare(
-        call, source, with_implied_task(options), {use: x for use, x in named.items() if isinstance(x, str)}
+        call,
+        source,
+        with_implied_task(source, options),
+        {use: x for use, x in named.items() if isinstance(x, str)},
     )
 
 

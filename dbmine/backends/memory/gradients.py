@@ -24,7 +24,7 @@ from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, cast, name, sql
 
 _SHARD_CELLS, _WAVE_CELLS = 2_000_000, 200_000
-"""With fewer codes than these to each thread, among its rows or in a wave, threads cost more than they save."""
+"""With fewer codes than these for each, in all or in a wave, threads cost more than they save."""
 
 
 def bytes_per_row(n_features: int, n_outputs: int) -> int:

@@ -1,7 +1,7 @@
 """How a scoring plan reads a row, and spells whatever differs between dialects."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
@@ -156,6 +156,9 @@ class Spelling:
         if reading.is_nan and self.syntax.nan == "greatest":
             return verbatim(f"NULLIF({number}, {literals.double(self.syntax, math.nan)})")
         return verbatim(f"CASE WHEN NOT {reading.is_nan} THEN {number} END" if reading.is_nan else number)
+
+    def will_cut(self, column: Column, cuts: Iterable[Value]) -> None:
+        """Say where a plan goes on to compare a column's `number`, so that an export's check tries there."""
 
     def constant(self, value: Value | None, type: str) -> Node:
         """A stored value, such as a class, as a result in its own type."""

@@ -99,6 +99,9 @@ class _Watcher(Spelling):
         self.seen[column].numbers.append(node := super().number(column))
         return node
 
+    def will_cut(self, column: Column, cuts: Iterable[Value]) -> None:
+        self.seen[column].cuts.update(cuts)
+
     def _means(self, node: Node, column: Column, meaning: Callable[["_Values"], Choices]) -> Node:
         self.seen.setdefault(column, _Seen())
         self.meanings[id(node)] = node, column, meaning

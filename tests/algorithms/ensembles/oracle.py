@@ -68,5 +68,6 @@ def boost(columns, y, w, loss, trees, learning_rate, max_leaves=99, max_depth=99
     )
     for _ in range(trees):
         g, h = (x * w[:, None] for x in derivatives(loss, y, margin))
-        margin += learning_rate * tree(columns, g, h, max_leaves, max_depth, l2, min_samples_leaf, 0.5)
+        steps = learning_rate * tree(columns, g, h, max_leaves, max_depth, l2, min_samples_leaf, 0.5)
+        margin += steps.round(3) if loss == "softmax" else steps  # leaves of many classes are thousandths
     return link(loss, margin)

@@ -56,9 +56,10 @@ def test_sql_grows_by_group_by_what_kernels_grow(trainer, options):
     options = {"features": [*FEATURES, "shop"], "trees": 3, "max_leaves": 8, **options}
     ours, theirs = (getattr(db, trainer)(rows, **options) for db in (in_sql, dbmine.connect()))
     assert sum("GROUP BY node, cell" in statement for statement in statements) >= 9
+    held_out = "validation_loss" if "validation" in options else "oob_log_loss"
     metric = "mae" if "loss" in options else "log_loss"
     assert overall(ours, rows)[metric] == pytest.approx(overall(theirs, rows)[metric], rel=0.005)
-    assert ours.info.get("validation_loss") == pytest.approx(theirs.info.get("validation_loss"), rel=0.005)
+    assert ours.info[held_out] == pytest.approx(theirs.info[held_out], rel=0.005)
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)
