@@ -9,7 +9,7 @@ from dbmine.algorithms.forecasts.history import History, history_of
 from dbmine.algorithms.forecasts.intervals import bounds, half_widths, sparse_bounds
 from dbmine.algorithms.forecasts.methods import METHODS, Member, Origins, members
 from dbmine.algorithms.series.grids import Floats
-from dbmine.algorithms.series.points import mean
+from dbmine.algorithms.series.points import mean, quantile
 
 _JUDGED_STEPS = (6, 48)
 """Methods are judged over one cycle within these limits, so that the horizon changes no forecast."""
@@ -35,7 +35,10 @@ def forecast_panel(
     values: Floats, lengths: Sequence[float], significance: float, horizon: int, level: float
 ) -> Forecasts:
     """`lengths` are the seasons to test for. Each series needs a value, and owes nothing to the others."""
-    history = history_of(values, lengths, significance)
+    # In units of about a series' usual size, no square overflows. A power of two loses no digits.
+    usual = np.nan_to_num(quantile(np.where(values == 0, np.nan, np.abs(values)), 0.5))
+    unit = np.ldexp(1.0, np.frexp(usual)[1])[:, None]
+    history = history_of(values / unit, lengths, significance)
     seasons, scale = history.seasons, history.seasons.scale
     judged = int(np.clip(min(lengths, default=1), *_JUDGED_STEPS))
     origins = Origins.spread(history, max(horizon, judged))
@@ -59,25 +62,18 @@ def forecast_panel(
         lower[sparse], upper[sparse] = sparse_bounds(history.values[sparse], *past, forecast[sparse], level)
 
     lowest = np.where(np.fmin.reduce(values, axis=1) >= 0, 0, -np.inf)[:, None]
-    # A closed phase is NaN up to here.
-    forecast, lower, upper = (
-        np.maximum(np.nan_to_num(x[:, :horizon]), lowest) for x in (forecast, lower, upper)
-    )
+    closed, figures = np.isnan(seasonal[:, values.shape[1] :]), np.array([forecast, lower, upper])
+    forecast, lower, upper = np.maximum(np.where(closed, 0, figures * unit), lowest)[..., :horizon]
     shares = weights.T @ np.array([[member.method == method for method in METHODS] for member in every])
     return Forecasts(history, forecast, np.minimum(lower, forecast), np.maximum(upper, forecast), shares)
 
 
 def _weights(history: History, every: list[Member], actual: Floats, origins: Origins) -> Floats:
     """Shape (n_members, n_series). Few errors leave the weights near their priors."""
-    scale, judged, priors = (
-        history.seasons.scale,
-        actual.shape[2],
-        np.array([member.prior for member in every]),
-    )
-    errors = np.array(
-        [(actual - scale.forward(m.paths[..., :judged])).reshape(len(actual), -1) for m in every]
-    )
-    squares = np.where(priors[..., None] > 0, errors**2, np.nan)
+    scale, judged = history.seasons.scale, actual.shape[2]
+    priors = np.array([member.prior for member in every])
+    errors = np.array([actual - scale.forward(member.paths[..., :judged]) for member in every])
+    squares = np.where(priors[..., None] > 0, errors.reshape(*priors.shape, -1) ** 2, np.nan)
     known, rounding = squares == squares, (1e-12 * mean(np.abs(history.scaled))) ** 2 + 1e-300
     # A member may lack some forecasts, so each is set against the smoothers' errors on the same values.
     usual = mean(squares[[member.variances is not None for member in every]].transpose(1, 2, 0))

@@ -25,14 +25,14 @@ def half_widths(history: History, origins: Origins, errors: Floats, expected: Fl
     in theory, which carries the width on where few errors or none were seen.
     """
     # The errors of nearby origins share their shocks, for about as many steps as the variance has grown.
-    overlap = np.clip(expected / (expected[:, :1] + 1e-300), 1, origins.steps)
+    overlap = np.clip(expected / (expected[:, :1] + 1e-60), 1, origins.steps)
     independent = np.count_nonzero(errors == errors, axis=1) / np.maximum(overlap / origins.spacing, 1)
     # How far the errors outgrew the theory, pooled with the nearer horizons.
     ratios, weights = (
-        mean(errors.transpose(0, 2, 1) ** 2) / (expected + 1e-300),
+        mean(errors.transpose(0, 2, 1) ** 2) / (expected + 1e-60),
         independent * origins.steps**3,
     )
-    ratios = (np.minimum(ratios, 1e100) * weights).cumsum(axis=1) / np.maximum(weights.cumsum(axis=1), 1e-300)
+    ratios = (ratios * weights).cumsum(axis=1) / np.maximum(weights.cumsum(axis=1), 1e-300)
     variances = expected * (independent * ratios + _THEORY_ERRORS) / (independent + _THEORY_ERRORS)
     variances += _seasonal_uncertainty(history, variances)
     counts = history.counts[:, None]
