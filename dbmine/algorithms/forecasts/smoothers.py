@@ -19,7 +19,7 @@ Family: TypeAlias = Literal["ets", "theta", "smoothed rate"]
 
 
 class _Smoother(NamedTuple):
-    """In the order of the rows that `filters` names."""
+    """In the order of the first rows that `filters` names."""
 
     noise: float
     level_noise: float
