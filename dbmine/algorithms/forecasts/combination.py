@@ -57,9 +57,11 @@ def forecast_panel(
     forecast = scale.inverse(centre)
     lower, upper = bounds(scale, centre, half_widths(history, origins, errors, expected, level))
     if (sparse := seasons.intermittent & (history.counts > 2 * judged)).any():
-        fitted = paths + origins.ahead(seasonal)
-        past = (x[sparse, :, :judged].reshape(sparse.sum(), -1) for x in (fitted, errors))
-        lower[sparse], upper[sparse] = sparse_bounds(history.values[sparse], *past, forecast[sparse], level)
+        past = (paths + origins.ahead(seasonal), errors)
+        fitted, missed = (x[sparse, :, :judged].reshape(sparse.sum(), -1) for x in past)
+        lower[sparse], upper[sparse] = sparse_bounds(
+            history.values[sparse], fitted, missed, forecast[sparse], level
+        )
 
     lowest = np.where(np.fmin.reduce(values, axis=1) >= 0, 0, -np.inf)[:, None]
     closed, figures = np.isnan(seasonal[:, values.shape[1] :]), np.array([forecast, lower, upper])
@@ -93,7 +95,7 @@ def _average(arrays: Sequence[Floats], weights: Floats) -> Floats:
         known, own = values == values, weight.reshape(-1, *[1] * (values.ndim - 1))
         np.add(total, own * values, out=total, where=known)
         np.add(share, own, out=share, where=known)
-    return total / np.maximum(share, 1e-300)
+    return np.asarray(total / np.maximum(share, 1e-300))
 
 
 def _expected_variances(history: History, every: list[Member], weights: Floats, combined: Floats) -> Floats:

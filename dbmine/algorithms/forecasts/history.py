@@ -52,7 +52,8 @@ def history_of(values: Floats, lengths: Sequence[float], significance: float) ->
     shifts = level_shifts(scaled) * dense
     shifts *= np.count_nonzero(shifts, axis=1, keepdims=True) <= _MOST_SHIFTS
     scaled += shifts.sum(axis=1, keepdims=True) - shifts.cumsum(axis=1)
-    return History(values, seasons, scaled, spiked.any(axis=1), shifts.any(axis=1), stopped)
+    had_spike, had_shift = np.array([spiked.any(axis=1), shifts.any(axis=1)])
+    return History(values, seasons, scaled, had_spike, had_shift, stopped)
 
 
 def _lifetime(values: Floats, cycle: float) -> tuple[Floats, Flags]:

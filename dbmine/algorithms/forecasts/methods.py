@@ -84,7 +84,7 @@ def members(history: History, origins: Origins, lengths: Sequence[float]) -> Ite
             yield Member(family, prior, paths - offset[..., None], variances * slopes**2)
     if bent.any():
         paths, variances = _smoothed(history, history.scaled, 0 * scale.power, origins, "theta", bent)
-        yield Member("theta", 0.25 * bent, scale.inverse(paths), variances)
+        yield Member("theta", np.where(bent, 0.25, 0.0), scale.inverse(paths), variances)
     found = dict(history.seasons.each())
     for length in lengths:
         lag, seasonal = round(length), found.get(length, np.zeros(len(sparse), np.bool_))
@@ -95,7 +95,9 @@ def members(history: History, origins: Origins, lengths: Sequence[float]) -> Ite
             paths = origins.ahead(history.scaled, lag * cycles)
             if young.any():
                 paths[young] += _growth(history.scaled[young], origins.at[young], lag)[..., None] * cycles
-            yield Member("seasonal naive", _NAIVE_PRIOR * (seasonal | young), scale.inverse(paths))
+            yield Member(
+                "seasonal naive", np.where(seasonal | young, _NAIVE_PRIOR, 0.0), scale.inverse(paths)
+            )
 
 
 def _growth(values: Floats, origins: Ints, lag: int) -> Floats:

@@ -296,7 +296,7 @@ def _finished_periods(
         call.note(f"The {which} {grid.name}, from {start}, is {state} and left out.")
         return True
 
-    lead = earliest - grid.ticks(first)
+    lead = float(earliest - grid.ticks(first))
     first += cut_short("first", first, lead, (firsts - starts)[firsts > earliest])
     last -= cut_short("last", last, ends[0] - lasts[0], (ends - lasts)[1:])
     low, high = grid.ticks(np.array([first, last])).tolist()

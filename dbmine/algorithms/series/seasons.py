@@ -98,7 +98,7 @@ class Seasons:
         level = np.maximum(mean(adjusted), 1e-300)[:, None]
         usual = mean(self.scale.inverse(self.scale.forward(level) + seasonal + 0 * values))[:, None]
         adjusted *= np.divide(usual, level, out=np.ones(level.shape), where=self.scale.power[:, None] < 1)
-        return np.where(self.found.any(axis=0)[:, None], adjusted, values)
+        return np.where(self.found.any(axis=0, keepdims=True).T, adjusted, values)
 
 
 def find_seasons(values: Floats, lengths: Sequence[float], significance: float) -> Seasons:

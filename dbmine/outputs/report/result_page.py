@@ -129,9 +129,9 @@ def _changes(call: Call, arguments: Mapping[str, Any], result: Result) -> Iterat
 
 
 def _forecasts(call: Call, arguments: Mapping[str, Any], result: Result) -> Iterator[Html]:
-    asked = [arguments[key] for key in ("source", "time", "value", "group_by", "grain", "aggregate")]
+    asked = {key: arguments[key] for key in ("source", "time", "value", "group_by", "grain", "aggregate")}
     job = Job.plan(
-        gather(call, *asked, regular=True), arguments["season"], arguments["horizon"], arguments["level"]
+        gather(call, **asked, regular=True), arguments["season"], arguments["horizon"], arguments["level"]
     )
     clock = job.series.clock
     time = cast(name("time"), clock.type) if clock.family == "timestamp" else name("time")

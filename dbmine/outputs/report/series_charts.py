@@ -62,7 +62,7 @@ def _timed(clock: Column, first: float, last: float, time: str, value: str) -> C
             if len(starts := np.arange(start + 1, end + 1)) >= 3:
                 starts = starts[:: -(-len(starts) // _MOST_LABELS)]
                 ticks = (starts.astype("datetime64[D]").astype(np.int64) * per_day).tolist()
-                labels = dict(zip(ticks, map(str, starts), strict=True))
+                labels: dict[float, str] = dict(zip(ticks, map(str, starts), strict=True))
                 return Chart(time, value, x_ticks=ticks, x_label=labels.__getitem__, width=WIDTH)
     return Chart(time, value, x_label=lambda tick: str(from_ticks(clock, round(tick)))[:19], width=WIDTH)
 
