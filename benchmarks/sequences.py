@@ -20,6 +20,7 @@ from benchmarks.harness import Timing, case, timed
 
 ROLES = {"sequence": "sequence_id", "time": "position", "item": "item"}
 PUBLIC = {"bms_webview1": 39, "bike_stations": 42}
+PATIENCE = 180
 MINERS = os.environ.get("SPMF_MINERS", "PrefixSpan,CM-SPADE,CM-SPAM").split(",")
 
 
@@ -53,7 +54,9 @@ def spmf(db, miner, min_count, folder):
     support = f"{(min_count - 0.5) / sequences:.12f}"
     command = ["java", "-Xmx8g", "-jar", os.environ["SPMF_JAR"], "run", miner, given, found, support]
     try:
-        printed = subprocess.run(command, capture_output=True, text=True, timeout=45, check=False).stdout
+        printed = subprocess.run(
+            command, capture_output=True, text=True, timeout=PATIENCE, check=False
+        ).stdout
     except subprocess.TimeoutExpired:
         return None
     reported = re.search(r"Total time ~ (\d+) ms", printed)
@@ -76,7 +79,9 @@ def beside_spmf(job, db, min_count):
     with tempfile.TemporaryDirectory() as folder:
         for miner in MINERS:
             if (theirs := spmf(db, miner, min_count, folder)) is None:
-                yield Timing(job, seconds, f"SPMF {miner}", quality="the peer took over 45 s, or 8 GB")
+                yield Timing(
+                    job, seconds, f"SPMF {miner}", quality=f"the peer took over {PATIENCE} s, or 8 GB"
+                )
                 continue
             same = "the same" if dict(patterns_in(theirs[1])) == ours else "**others**"
             yield Timing(job, seconds, f"SPMF {miner}", theirs[0], 2, f"{len(ours):,} found; the peer {same}")

@@ -11,7 +11,6 @@ from dbmine.algorithms.rules.lattice import Lattice
 from dbmine.backends.arrays import Flags, Floats, Ints, ranges, slices
 
 MEASURES = ("support", "confidence", "lift", "leverage", "conviction")
-_RULES_AT_ONCE = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -82,13 +81,14 @@ def _ratio(above: Ints, below: Ints) -> Floats:
 class Derivation:
     min_confidence: float
     max_consequent: int
+    batch: int
 
     def rules(self, lattice: Lattice, found: list[Itemsets]) -> Iterator[Rules]:
         """Give the confident rules of the itemsets, in batches of bounded size."""
         for itemsets in found:
             size = itemsets.size
             unions = itemsets.node - lattice.starts[size - 1]
-            step = max(1, _RULES_AT_ONCE // (size if self.max_consequent == 1 else 2**size))
+            step = max(1, self.batch // (size if self.max_consequent == 1 else 2**size))
             for start in range(0, len(unions), step):
                 yield from self._grow_consequents(lattice, size, unions[start : start + step])
 
@@ -115,7 +115,7 @@ def _next_removals(position: Ints, size: int) -> tuple[Ints, Ints]:
     return np.repeat(np.arange(len(position)), size - position), ranges(position, size - position)
 
 
-def redundant(lattice: Lattice, rules: Rules) -> Flags:
+def redundant(lattice: Lattice, rules: Rules, batch: int) -> Flags:
     """Flag the rules whose consequent follows as confidently from a part of their antecedent."""
     starts, flags = lattice.starts, np.zeros(len(rules), dtype=bool)
     lefts, sizes = (np.searchsorted(starts, side, side="right") for side in (rules.antecedent, rules.union))
@@ -123,7 +123,7 @@ def redundant(lattice: Lattice, rules: Rules) -> Flags:
     for shape in np.unique(shapes).tolist():
         left, size = divmod(shape, len(starts))
         same = np.flatnonzero(shapes == shape)
-        for part in slices(np.full(len(same), comb(left, left // 2)), _RULES_AT_ONCE):
+        for part in slices(np.full(len(same), comb(left, left // 2)), batch):
             alike = rules.take(same[part])
             antecedent, union = alike.antecedent - starts[left - 1], alike.union - starts[size - 1]
             flags[same[part]] = _has_simpler(lattice, left, size, antecedent, union)

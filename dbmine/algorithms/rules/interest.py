@@ -8,11 +8,12 @@ from dbmine.algorithms.rules.derive import Measures, Rules
 from dbmine.algorithms.rules.lattice import Hierarchy, Lattice
 from dbmine.backends.arrays import Flags, Floats, Ints, Lists, locate, pair_keys, slices
 
-_PAIRS_AT_ONCE = 1 << 21
 _ROUNDING = 1e-12
 
 
-def interesting(lattice: Lattice, hierarchy: Hierarchy, rules: Rules, min_interest: float) -> Flags:
+def interesting(
+    lattice: Lattice, hierarchy: Hierarchy, rules: Rules, min_interest: float, batch: int
+) -> Flags:
     """Flag each rule whose support or confidence is `min_interest` times what is expected of it.
 
     The expectation comes from its closest interesting ancestors, and must be beaten for each.
@@ -24,7 +25,7 @@ def interesting(lattice: Lattice, hierarchy: Hierarchy, rules: Rules, min_intere
     for generation in family.generations():
         ancestors_of = Lists.of_pairs(above[0], above[1], len(rules))
         links = [above]
-        for rule, ancestor in family.ancestors(generation, kept):
+        for rule, ancestor in family.ancestors(generation, kept, batch):
             via, remote = ancestors_of.join(ancestor)
             close = ~np.isin(pair_keys(rule, ancestor), pair_keys(rule[via], remote))
             surprise = family.surprise(rule[close], ancestor[close])
@@ -51,12 +52,12 @@ class _Family:
         depth = self._paths.totals(self._general.lengths - 1)[self._rules.union]
         return (np.flatnonzero(depth == each) for each in np.unique(depth[depth > 0]))
 
-    def ancestors(self, chosen: Ints, kept: Flags) -> Iterator[tuple[Ints, Ints]]:
+    def ancestors(self, chosen: Ints, kept: Flags, most: int) -> Iterator[tuple[Ints, Ints]]:
         """Pair each chosen rule with its kept ancestors, in batches of whole rules."""
         rules = self._rules
         on_left, on_right = (np.zeros(len(self._ways), dtype=bool) for _ in range(2))
         on_left[rules.antecedent[kept]] = on_right[rules.consequent[kept]] = True
-        for part in slices(self._ways[rules.union[chosen]], _PAIRS_AT_ONCE):
+        for part in slices(self._ways[rules.union[chosen]], most):
             batch = chosen[part]
             lefts = self._generalisations(rules.antecedent[batch], on_left)
             pair, right = self._generalisations(rules.consequent[batch], on_right).join(lefts.owners)

@@ -81,18 +81,19 @@ def _chosen(call: Call, mined: Mined, choice: Choice, limit: Limit) -> Iterator[
     lattice, measures, hierarchy = mined.lattice, Measures(mined.lattice), mined.lattice.items.hierarchy
     on_left = _mentioning(call, mined, "antecedent", choice.antecedent)
     on_right = _mentioning(call, mined, "consequent", choice.consequent)
-    batches = Derivation(choice.min_confidence, choice.max_consequent or ANY_SIZE).rules(
+    batch = call.engine.resources.batch_rows(8)
+    batches = Derivation(choice.min_confidence, choice.max_consequent or ANY_SIZE, batch).rules(
         lattice, mined.itemsets
     )
     if choice.min_interest is not None and hierarchy is not None:
         # A rule's ancestors explain it whether or not the other filters keep them.
         every = gathered(batches, limit)
-        batches = iter([every.take(interesting(lattice, hierarchy, every, choice.min_interest))])
+        batches = iter([every.take(interesting(lattice, hierarchy, every, choice.min_interest, batch))])
     for rules in batches:
         rules = rules.take(on_left[rules.antecedent] & on_right[rules.consequent])
         if choice.min_lift is not None:
             rules = rules.take(measures.lift(rules) >= choice.min_lift)
-        yield rules.take(~redundant(lattice, rules)) if choice.drop_redundant else rules
+        yield rules.take(~redundant(lattice, rules, batch)) if choice.drop_redundant else rules
 
 
 def gathered(batches: Iterator[Rules], limit: Limit) -> Rules:

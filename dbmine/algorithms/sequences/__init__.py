@@ -68,7 +68,7 @@ def sequence_rules(
     min_confidence: Annotated[
         float,
         Option("Least share of the antecedent's sequences in which the consequent follows.", low=0, high=1),
-    ] = 0.5,
+    ] = 0.1,
     max_consequent: Annotated[int | None, Option("Most items in a consequent.", low=1)] = None,
     min_lift: Annotated[float | None, Option("Least ratio of confidence to chance.", low=0)] = None,
     antecedent: Annotated[Side, Option("Keep rules with any of these items on the left.")] = None,

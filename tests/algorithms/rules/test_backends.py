@@ -74,3 +74,11 @@ db.association_rules({DENSE.format(10_000)!r}, basket="basket", item="item")
 db.itemsets("SELECT hash(n) % 97 AS a, hash(n, 1) % 89 AS b, n % 7 AS c FROM range(10000) AS r(n)")
 sys.exit("numba" in sys.modules)"""
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_level_that_was_cut_short_is_counted_again_at_a_higher_threshold(monkeypatch):
+    for module in ("extent", "apriori"):
+        monkeypatch.setattr(f"dbmine.algorithms.rules.{module}.MAX_RESULTS", 20)
+    baskets = oracle.random_baskets(0, items=9)
+    found = mined(oracle.as_lines(baskets), "sql", top_k=10, max_results=20)
+    assert [(tuple(row[0]), row[2]) for row in found] == oracle.in_order(oracle.frequent(baskets, 1))[:10]

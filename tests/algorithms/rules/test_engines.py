@@ -17,6 +17,12 @@ TABLES = {
     "lists": f"SELECT shop, list(sku) AS skus FROM ({SALES}) GROUP BY receipt, till, shop",
     "parents": "SELECT i::INTEGER AS item, 'group ' || i // 3 AS parent FROM range(8) AS i(i)",
     "zoo": zoo.TABLE,
+    "joined": f"SELECT string_agg(sku, '| ') AS skus FROM ({SALES}) GROUP BY receipt, till",
+    "printed": f"SELECT list(name)::VARCHAR AS names FROM ({SALES}) WHERE sku < 2 GROUP BY receipt, till",
+    "padded": """SELECT 'i' || n % 3 AS a, 'i' || (n + 1) % 3 AS b, CASE WHEN n % 2 = 0 THEN 'i9' END AS c
+        FROM range(30) AS r(n)""",
+    "products": """SELECT n % 2 = 0 AS tea, n % 3 // 2 AS jam, ['no', 'Yes'][1 + n % 2] AS milk
+        FROM range(30) AS r(n)""",
 }
 KEYED = {"basket": ["receipt", "till"], "item": "name"}
 CALLS = {
@@ -26,6 +32,7 @@ CALLS = {
     "lists": ("itemsets", "lists", {"item": "skus", "top_k": 30, "group_by": "shop"}),
     "taxonomy": ("association_rules", "lists", {"item": "skus", "taxonomy": "parents", "min_interest": 1.1}),
     "table": ("association_rules", "zoo", {"min_support": 0.1, "bins": 4, "exclude": "noise"}),
+    **{layout: ("itemsets", layout, {}) for layout in ("joined", "printed", "padded", "products")},
     "nothing": ("itemsets", "sales", {**KEYED, "min_count": 9999}),
 }
 

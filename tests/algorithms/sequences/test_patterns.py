@@ -7,6 +7,7 @@ import dbmine
 from tests.algorithms.rules.conftest import each_db  # noqa: F401
 from tests.algorithms.sequences import oracle
 from tests.algorithms.sequences.oracle import found_patterns
+from tests.conftest import shared
 
 ROLES = {"sequence": "who", "time": "t", "item": "what"}
 SAME_40 = "SELECT who, t, t AS what FROM range(20) AS a(who), range(40) AS b(t)"
@@ -124,6 +125,14 @@ def test_id_lists_past_the_memory_budget_are_made_in_batches(monkeypatch):
     assert found == oracle.in_order(oracle.frequent(drawn, 3))
 
 
+def test_a_level_that_was_cut_short_is_counted_again_at_a_higher_threshold(db, monkeypatch):
+    for module in ("rules.extent", "sequences.growth"):
+        monkeypatch.setattr(f"dbmine.algorithms.{module}.MAX_RESULTS", 25)
+    drawn = oracle.random_sequences(0, 40, items=6)
+    found = found_patterns(db.sequences(oracle.as_events(drawn), **ROLES, top_k=8, max_results=25))
+    assert found == oracle.in_order(oracle.frequent(drawn, 1))[:8]
+
+
 def test_the_same_rows_at_any_number_of_threads():
     source = "SELECT n // 6 AS who, hash(n, 1) % 9 AS t, hash(n) % 40 AS what FROM range(120000) AS r(n)"
     found = []
@@ -158,3 +167,12 @@ def test_nothing_frequent_is_an_empty_typed_table(each_db):  # noqa: F811
 def test_bad_input(db, source, options, message):
     with pytest.raises(dbmine.Error, match=message):
         db.sequences(source, **ROLES | options)
+
+
+@pytest.mark.parametrize(
+    ("name", "min_count", "patterns"), [("bms_webview1", 39, 69_369), ("bike_stations", 42, 12_066)]
+)
+def test_as_many_patterns_as_spmf_finds(db, name, min_count, patterns):
+    source = str(shared(f"data/sequences/{name}.parquet"))
+    found = db.sequences(source, sequence="sequence_id", time="position", item="item", min_count=min_count)
+    assert len(found) == patterns
