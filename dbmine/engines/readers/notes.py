@@ -22,6 +22,8 @@ def column_notes(columns: Iterable[Converted], label: str) -> Iterator[str]:
         if change := next((pair for pair in changes if pair[1] is not None), None):
             respelt[column.name] = change
         doubts += [column.doubt] if column.doubt else []
+        if column.stray:
+            doubts.append(f'"{column.name}" has "{column.stray:.40}" among its numbers.')
     for reading, names in readings.items():
         yield f"In {label}, read as {reading}: {quoted(names, _MOST_NAMED)}."
     for marker, counts in sorted(markers.items()):

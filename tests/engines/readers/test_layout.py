@@ -78,9 +78,13 @@ def test_a_title_above_two_columns_of_text_is_ambiguous(read, save):
         ("5.1,a\n4.9,b\n", ["column0", "column1"], 2),
         ("?,2026-01-01\n4.9,2026-01-02\n5,2026-01-03\n", ["column0", "column1"], 3),
         ("p,x\ne,x\np,y\ne,y\n", ["column0", "column1"], 4),
+        ("1,milk;tea\n2,milk;eggs\n", ["column0", "column1"], 2),
+        ("1,5;a\n2,5;b\n", ["column0", "column1"], 2),
         ("7\n8\n", ["column0"], 2),
         ("0,1,2\n5,6,8\n7,1,1\n", ["0", "1", "2"], 2),
         ("country,2019,2020\nNO,5,6\nSE,7,1\n", ["country", "2019", "2020"], 2),
+        ("country,2019\nNO,5\nSE,7\n", ["country", "2019"], 2),
+        ("Ann,1999\nBob,2001\n", ["column0", "column1"], 2),
         ("region,2026-01\nN,5\nS,7\n", ["region", "2026-01"], 2),
         (",x,X\n0,5,6\n1,7,1\n", ["column0", "x", "X_1"], 2),
         ("id,column1\na,b\n", ["id", "column1"], 1),
@@ -102,6 +106,10 @@ def test_options_settle_the_layout(read, save):
         read("a.csv", delimeter=";")
     with pytest.raises(dbmine.Error, match="read is for files"):
         read("FROM range(3)", delimiter=";")
+
+
+def test_a_cell_may_be_long(read, save):
+    assert read(save(f"x,y\n{'a' * 200_000},1\n"))["x"] == ["a" * 200_000]
 
 
 def test_quotes_within_cells_are_kept(read, save):

@@ -83,6 +83,7 @@ def test_values_as_people_write_them(column, cells, expected):
         ["2026-02-30", "2026-01-01"],
         ["13/01/2026", "01/13/2026"],
         ["1" * 40],
+        [f"Jan-{day:02}" for day in range(1, 15)],
     ],
     ids=str,
 )
@@ -163,6 +164,8 @@ def test_a_stray_word_among_numbers_is_named_with_the_way_out(db, save):
     save("x,y\n" + "".join(f"{at}.5,{at % 2}\n" for at in range(30)) + "about 5,1\n")
     with pytest.raises(dbmine.Error, match="--missing-values 'about 5'"):
         db.one_r("a.csv", target="y")
+    db.summarize("a.csv")
+    assert '"x" has "about 5" among its numbers' in db.notes().fetchall()[0][0]
     assert db.one_r("a.csv", target="y", read={"missing_values": "about 5"}).info["rows_used"] == 31
 
 

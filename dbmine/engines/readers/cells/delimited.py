@@ -9,7 +9,7 @@ from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, literal, sql
 from dbmine.engines.readers.cells.columns import Cells
 from dbmine.engines.readers.cells.decoding import encoding_notes, encoding_of, is_utf8, text_of
-from dbmine.engines.readers.cells.dialect import SPACE, Dialect, dialect_of, lines_of
+from dbmine.engines.readers.cells.dialect import SPACE, Dialect, dialect_of, lines_of, long_cells
 from dbmine.engines.readers.cells.layout import HEAD, Layout, layout_of
 from dbmine.engines.readers.cells.lines import cells_of_lines, wants_baskets
 from dbmine.engines.readers.request import Request
@@ -23,7 +23,7 @@ def read(engine: Engine, path: Path, label: str, request: Request, in_place: boo
     """Cells that are `in_place` have not been read yet, so DuckDB may still refuse a line."""
     options = request.options
     encoding = encoding_of(path, options.get("encoding"))
-    with text_of(path, encoding, label) as file:
+    with text_of(path, encoding, label) as file, long_cells():
         texts = _first_lines(file)
         dialect = dialect_of(texts, options, _USUAL_DELIMITERS.get(ending_of(path.name), SPACE))
         skipped = ("\n" for _ in range(options.get("skip") or 0))  # they may hold anything, even a lone quote

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -14,12 +14,13 @@ from dbmine.engines.readers.request import setting
 from dbmine.errors import Error
 
 SPACE = " "
-LONGEST_LINE = 2_000_000
-"""In characters, as for DuckDB's reader."""
+_LONGEST_CELL = 2_000_000
+"""In characters, as for a line in DuckDB's reader."""
 _DELIMITERS = "\t;|,"
 """In order of precedence, since commas also occur within numbers and names."""
 _NAMED = {"tab": "\t", "\\t": "\t", "space": SPACE}
-_NUMBER = re.compile(r"[-+]?[0-9.,]*[0-9][0-9.]*([eE][-+]?[0-9]+)?")
+_DECIMAL_COMMA = r"-?[0-9]+(\.[0-9]{3})*(,[0-9]+)?"
+_NUMBER = re.compile(r"[-+]?[.,]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?")
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,12 @@ def dialect_of(head: Sequence[str], options: ReadOptions, usual: str) -> Dialect
         raise Error("delimiter must be one character, 'tab' or 'space', and quote one character or ''.")
     dialects = [_quoting(head, mark, options) for mark in given or _DELIMITERS if given or mark in text]
     scores = [_agreement(head, dialect) for dialect in dialects]
-    best = dialects[scores.index(max(scores))] if dialects else Dialect(usual)
+    tied = [dialect for dialect, score in zip(dialects, scores, strict=True) if score == max(scores)]
+    best = max(tied, key=lambda dialect: _numeric_share(head, dialect), default=Dialect(usual))
     if given:
         return best
     texts = [line.strip() for line in head if line.strip()]
-    if all(re.fullmatch(r"-?[0-9.]+(,[0-9]+)?", text) for text in texts[1:]) and "," not in "".join(
-        texts[:1]
-    ):
+    if all(re.fullmatch(_DECIMAL_COMMA, text) for text in texts[1:]) and "," not in "".join(texts[:1]):
         return _quoting(head, ";", options)  # one column, perhaps with decimal commas
     if max(scores, default=0) >= 0.5:
         return best
@@ -57,11 +57,19 @@ def dialect_of(head: Sequence[str], options: ReadOptions, usual: str) -> Dialect
     return spaced if _is_spaced(head, spaced, usual) else _quoting(head, usual.strip() or ",", options)
 
 
+@contextmanager
+def long_cells() -> Iterator[None]:
+    """The limit of `csv` belongs to the whole process, so it is put back."""
+    limit = csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    try:
+        yield
+    finally:
+        csv.field_size_limit(limit)
+
+
 def lines_of(texts: Iterable[str], dialect: Dialect, label: str) -> Iterator[Line]:
     if dialect.delimiter == SPACE:
         texts = (text.replace("\t", " ").strip() + "\n" for text in texts)
-    if csv.field_size_limit() < LONGEST_LINE:
-        csv.field_size_limit(LONGEST_LINE)
     reader = csv.reader(
         texts,
         delimiter=dialect.delimiter,
@@ -89,7 +97,9 @@ def _quoting(head: Sequence[str], delimiter: str, options: ReadOptions) -> Diale
     quote = options.get("quote")
     if quote is None:
         quote = "'" if "'" in text and _has_single_quotes(text, gap) else '"'
-    padded = bool(quote) and quote in text and re.search(f"{gap} +{re.escape(quote)}", text) is not None
+    padded = (
+        bool(quote) and quote in text and re.search(f"{gap} {{1,99}}{re.escape(quote)}", text) is not None
+    )
     usual = Dialect(delimiter, quote, padded=padded)
     if not quote or quote not in text:
         return usual
@@ -100,9 +110,9 @@ def _quoting(head: Sequence[str], delimiter: str, options: ReadOptions) -> Diale
 
 def _has_single_quotes(text: str, gap: str) -> bool:
     """Whether every cell that starts with one also ends with one, and none starts with a double quote."""
-    opened = len(re.findall(rf"(?m)(^|{gap}) *'", text))
-    closed = len(re.findall(rf"(?m)(^|{gap}) *'([^'\r\n\\]|''|\\.)*+'(?={gap}|\r?$)", text))
-    return opened == closed > 1 and not re.search(rf'(?m)(^|{gap}) *"', text)
+    opened = len(re.findall(rf"(?m)(^|{gap}) {{0,9}}'", text))
+    closed = len(re.findall(rf"(?m)(^|{gap}) {{0,9}}'([^'\r\n\\]|''|\\.)*+'(?={gap}|\r?$)", text))
+    return opened == closed > 1 and not re.search(rf'(?m)(^|{gap}) {{0,9}}"', text)
 
 
 def _readable(head: Sequence[str], dialect: Dialect) -> list[Line]:
@@ -120,6 +130,11 @@ def _agreement(head: Sequence[str], dialect: Dialect) -> float:
     widths = Counter(len(line.cells) for line in lines if "".join(line.cells).strip() and not line.is_remark)
     most = max((count for width, count in widths.items() if width > 1), default=0)
     return most / max(widths.total() + (unread > 0), 1)
+
+
+def _numeric_share(head: Sequence[str], dialect: Dialect) -> float:
+    cells = [cell for line in _readable(head[-5:], dialect) for cell in line.cells]
+    return sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells) / max(len(cells), 1)
 
 
 def _is_spaced(head: Sequence[str], dialect: Dialect, usual: str) -> bool:

@@ -121,7 +121,7 @@ def holds_baskets(head: Sequence[Line]) -> bool:
     """Whether each line is a list of items: the lines differ in length, and items have no fixed place."""
     lines = [line for line in head if line.filled and not line.is_remark]
     sizes = Counter(len(line.filled) for line in lines)
-    if len(sizes) < 2 or any(_Table(lines).names_values(line) for line in lines[:_MOST_TITLE_LINES]):
+    if len(sizes) < 2 or any(map(_Table(lines).names_values, lines[:_MOST_TITLE_LINES])):
         return False
     places = defaultdict(set)
     for line in lines:
@@ -234,13 +234,14 @@ class _Table:
 
     def _counts_columns(self, top: Line, values: Sequence[str]) -> bool:
         """Whether numbers above numbers are names all the same: 0, 1, 2, or years above other values."""
-        if len(values) < 2 or not all(re.fullmatch("[0-9]{1,4}", value) for value in values):
+        if len(top.filled) < 2 or not all(re.fullmatch("[0-9]{1,4}", value) for value in values):
             return False
         found = [*map(int, values)]
         below = [line.cell(at) for line in self._body for at in self._kinds]
         years = all(1900 <= x <= 2100 for x in found) and found == sorted(set(found))
         if years:
-            return not all(re.fullmatch("(19|20)[0-9]{2}", cell) for cell in below)
+            near = sum(bool(re.fullmatch("[12][0-9]{3}", cell)) for cell in below) / len(below)
+            return near < (0.8 if len(found) > 2 else 0.1)
         counted = len(found) > 2 and found == [*range(found[0], found[0] + len(found))]
         return counted and (found[0] == 0 or (found[0] == 1 and len(found) > 4))
 

@@ -140,5 +140,5 @@ def _rivals(variants: Mapping[str, list[str]], counts: Mapping[str, int]) -> tup
 
 def _are_codes(values: Mapping[str, int]) -> bool:
     """Keys such as "aZ3xQ" use both cases for their letters."""
-    mixed = sum(" " not in value and bool(re.search("[a-z].*[A-Z]", value)) for value in values)
+    mixed = sum(" " not in value and bool(re.search("[a-z].*[A-Z]", value[:40])) for value in values)
     return len(values) > 100 and mixed > len(values) / 5

@@ -21,6 +21,7 @@ _WHEN_EMPTY = {
     "time": Format("time", "TIME"),
     "boolean": Format("boolean", "BOOLEAN", "any"),
 }
+_LONGEST_VALUE = 400
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
@@ -73,6 +74,8 @@ class Column:
         cells, options, known = self.examples.keys(), request.options, self.known
         if self.wanted == "text" or not cells or (self.passes and request.untyped):
             return []
+        if max(map(len, cells)) > _LONGEST_VALUE:
+            return []
         own = options.get("date_format") or (known.pattern if known and known.convention == "own" else None)
         readings = (
             booleans.candidates(cells, self.wanted == "boolean"),
@@ -85,6 +88,11 @@ class Column:
             if formats := [format for format in formats if self._allows(format, request)]:
                 return formats
         return []
+
+    def stray(self) -> str | None:
+        """A cell that keeps a column of numbers from being read as one."""
+        words = [cell for cell in self.examples if not re.fullmatch(r"-?[0-9][0-9.,]*", cell)]
+        return words[0] if words and len(words) <= len(self.examples) / 10 else None
 
     def _allows(self, format: Format, request: Request) -> bool:
         kind = "number" if format.type == "BIGINT" else format.kind

@@ -36,6 +36,8 @@ class Converted:
     missing: Counter[str] = field(default_factory=Counter)
     doubt: str | None = None
     """Why it was left as text, if it has rival readings."""
+    stray: str | None = None
+    """Or the word among its numbers."""
 
     def from_stored(self, value: Sql) -> Sql:
         return self.text.tidied(value) if self.text else value
@@ -221,5 +223,13 @@ def _converted(
             f'"{found.rivals[0]}" and "{found.rivals[1]}" in "{column.name}" differ only in letter case, and '
             f"could be two categories or one. Give {setting('letter_case', 'keep')}, or 'ignore'."
         )
-        converted[column.name] = Converted(column.name, found.format, found, "full", found.missing, doubt)
+        converted[column.name] = Converted(
+            column.name,
+            found.format,
+            found,
+            "full",
+            found.missing,
+            doubt,
+            None if column.wanted else column.stray(),
+        )
     return converted

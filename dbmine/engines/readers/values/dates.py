@@ -48,6 +48,8 @@ def candidates(cells: Collection[str], own_pattern: str | None = None) -> list[F
     for pattern, order in _PATTERNS.items():
         if _MARKS[pattern] <= set(first) and all(_day(pattern, cell) for cell in cells):
             parts = [match.groupdict() for cell in cells if (match := _regex(pattern).fullmatch(cell))]
+            if "%d" not in pattern and _are_days(parts):
+                continue
             timed, zoned = (any(part.get(field) for part in parts) for field in ("clock", "zone"))
             type = _ZONED if zoned else "TIMESTAMP" if timed else "DATE"
             found.append(Format("date", type, order, pattern=pattern))
@@ -152,6 +154,12 @@ def _day(pattern: str, cell: str) -> dt.date | None:
         return dt.date(year, month, int(part.get("d", 1)))
     except ValueError:
         return None
+
+
+def _are_days(parts: list[dict[str, str]]) -> bool:
+    """Whether Jan-01, Jan-02 and so on are days without a year, and not Januaries."""
+    numbers = {int(part.get("y", 0)) for part in parts}
+    return len(numbers) > 12 and numbers <= set(range(1, 32))
 
 
 def _fits_own(pattern: str, cell: str) -> bool:
