@@ -15,6 +15,7 @@ from dbmine.algorithms import (
     deviations,
     ensembles,
     forecasts,
+    imports,
     learners,
     rules,
     selection,
@@ -138,6 +139,7 @@ class Database:
     knn = method(learners.knn, Model)
     gradient_boosting = method(ensembles.gradient_boosting, Model)
     random_forest = method(ensembles.random_forest, Model)
+    import_model = method(imports.import_model, Model)
 
     # Functions that return a table
     cross_validate = method(cross_validation.cross_validate, Relation)

@@ -29,12 +29,13 @@ def open_sources(
     if read and not any(is_file(values[source]) for source in names):
         raise Error("read is for files, and this call is given none. Leave it out.")
     tables: dict[str, Table] = {}
+    scores = "model" in values and parameters["model"].option.opens == "model"
     for source in names:
         request = replace(
             _request(values.get("model"), tables),
             options=_options(read, source, names),
-            used=tuple(text.lower() for text in _named(values, function)) if "model" in values else (),
-            untyped=call.session.prints and "model" in values,
+            used=tuple(text.lower() for text in _named(values, function)) if scores else (),
+            untyped=call.session.prints and scores,
             baskets=parameters[source].option.baskets,
             rows="none" if binding else "lazy" if function.kind == "view" else "stored",
         )

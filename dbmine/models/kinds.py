@@ -20,4 +20,8 @@ KINDS: dict[str, str] = {
     "knn": "dbmine.algorithms.learners.nearest.model:Neighbours",
     "gradient_boosting": "dbmine.algorithms.ensembles.model:GradientBoosting",
     "random_forest": "dbmine.algorithms.ensembles.model:RandomForest",
+    "imported_trees": "dbmine.algorithms.imports.model:ImportedTrees",
+    "imported_linear": "dbmine.algorithms.imports.model:ImportedLinear",
+    "imported_network": "dbmine.algorithms.imports.model:ImportedNetwork",
+    "imported_clustering": "dbmine.algorithms.imports.model:ImportedClustering",
 }

@@ -15,11 +15,14 @@ from dbmine.models.plans import nodes
 from dbmine.models.plans.nodes import Node
 
 Kind: TypeAlias = Literal[
-    "number", "category", "target", "frequency", "weekday", "month", "day", "hour", "sum", "product", "ratio"
-]
+    "number", "category", "target", "frequency", "weekday", "month", "day", "hour", "sum", "product", "ratio",
+    "nonzero",
+]  # fmt: skip
 TABLED = ("target", "frequency")
 PAIRS = ("sum", "product", "ratio")
 DATE_PARTS = {"date": ("weekday", "month", "day"), "timestamp": ("weekday", "month", "day", "hour")}
+NEAR_ZERO = 1.0000000180025095e-35
+"""A "nonzero" term, which only imported models have, is missing up to this size: LightGBM's zero."""
 
 _DAY = 86_400
 
@@ -69,6 +72,9 @@ class Term:
             return nodes.case(
                 [(nodes.compare(exp.NEQ, last, nodes.integer(0)), nodes.divided(first, last))], exp.Null()
             )
+        if self.kind == "nonzero":
+            away = nodes.compare(exp.GT, exp.Abs(this=first), nodes.double(NEAR_ZERO))
+            return nodes.case([(away, first)], exp.Null())
         if self.kind == "hour":
             return _modulo(_quotient(first, 3600), 24)
         days = _quotient(first, _DAY) if inputs[self.columns[0]].family == "timestamp" else first

@@ -27,8 +27,9 @@ def finished(request: Request, text: str, notes: Sequence[str] | None) -> str:
 def header(request: Request, statement: str, notes: Sequence[str]) -> str:
     dialect, about, size = request.syntax, request.model.about, len(statement.encode())
     target = f" for {about.target.name}" if about.target else ""
+    trained = f", trained on {plural(about.rows_used, 'row')}" if about.rows_used else ""
     lines = [
-        f"dbmine {about.algorithm} model{target}, trained on {plural(about.rows_used, 'row')}.",
+        f"dbmine {about.algorithm} model{target}{trained}.",
         f"It is version {request.model.version}{_threshold(about.target)}.",
         f"Written for {dialect.title}.",
         *notes,

@@ -1,0 +1,34 @@
+"""Other libraries' models, as ordinary dbmine models."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
+
+from dbmine.call import Call
+from dbmine.declare import Names, Naming, Option, trainer
+
+if TYPE_CHECKING:
+    from dbmine.models.fitted import Fitted
+
+
+@trainer
+def import_model(
+    call: Call,
+    model: Annotated[Any, Option("A fitted model in Python, or its library's own JSON or text file.")],
+    source: Annotated[
+        Any, Option("Rows that give the columns' types, and on which the import is checked.", opens="source")
+    ] = None,
+    *,
+    features: Annotated[
+        Names | None, Option("The model's columns, in its order. By default, the names that it holds.")
+    ] = None,
+    target: Annotated[str | None, Option("The column that it predicts, which evaluate reads.")] = None,
+    classes: Annotated[
+        list[bool | int | float | str] | None, Option("What its classes stand for, in its order.")
+    ] = None,
+    **naming: Unpack[Naming],
+) -> "Fitted":
+    """Take in a LightGBM, XGBoost, CatBoost or scikit-learn model, to score it in SQL."""
+    from dbmine.algorithms.imports.importing import imported
+
+    return imported(
+        call, model, source, [features] if isinstance(features, str) else features, target, classes
+    )
