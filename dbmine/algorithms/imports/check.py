@@ -221,7 +221,9 @@ def _answers(call: Call, model: Fitted, rows: Sequence[Row]) -> Floats:
     """What `predict` gives, on DuckDB. Numbers go as doubles, so that a probe can lie between whole ones."""
     target, inputs = model.about.target, model.about.inputs
     outputs = ["distance"] if target is None else probability_columns(target) or ["prediction"]
-    schema = {column.name: column.type if column.categorical else "DOUBLE" for column in inputs}
+    schema = {
+        c.name: "VARCHAR" if c.family == "text" else c.type if c.categorical else "DOUBLE" for c in inputs
+    }
     arrays = [
         pa.array(own, _ARROW[type])
         for own, type in zip(zip(*rows, strict=True), schema.values(), strict=True)

@@ -139,7 +139,8 @@ def _column(name: str, features: Sequence[Feature], source: Table | None) -> Col
             "Give the codes in a query."
         )
     known = {id(table.known): table.known for table in tables}
-    return Column(name, _type([x for own in known.values() for x in own], f'categories of "{name}"'), True)
+    type = _type([x for own in known.values() for x in own], f'categories of "{name}"')
+    return Column(name, found if found and family(found) == family(type) == "text" else type, True)
 
 
 def _only_flags(feature: Numeric) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -67,7 +68,14 @@ def _in_level_order(tree: ForeignTree) -> ForeignTree:
         raise ValueError("a node of a tree has two parents")
     splits = tree.left[order] >= 0
     left = np.where(splits, 2 * splits.cumsum() - 1, -1)
-    arrays = (tree.feature, tree.threshold, tree.missing_left, tree.value, tree.cover, tree.gain)
+    arrays: tuple[Any, ...] = (
+        tree.feature,
+        tree.threshold,
+        tree.missing_left,
+        tree.value,
+        tree.cover,
+        tree.gain,
+    )
     feature, threshold, missing_left, value, cover, gain = (array[order] for array in arrays)
     places = enumerate(order.tolist()) if tree.listed else ()
     listed = {at: tree.listed[node] for at, node in places if node in tree.listed and splits[at]}

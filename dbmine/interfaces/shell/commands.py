@@ -18,7 +18,7 @@ from dbmine.interfaces.python import FUNCTIONS
 from dbmine.interfaces.session import parameters_of
 from dbmine.interfaces.shell import output, overwriting
 
-_READ = ("source", "model")
+_READ = {"source", "model"}
 CONNECTING = [
     click.Option(
         ["--db"], metavar="FILE", help="A DuckDB file, or a postgresql:// URL. By default, in memory."
@@ -80,7 +80,7 @@ def command_for(function: Function[..., Any]) -> click.Command:
         given = {name: _value(parameter, typed.pop(name)) for name, parameter in parameters.items()}
         if flags := {name: x for name, p in reading.items() if (x := _value(p, typed.pop(name))) is not None}:
             given["read"] = flags | (checked({"read": READ}, {"read": given["read"]})["read"] or {})
-        inputs = [db, store, *(given[p.name] for p in parameters.values() if p.option.opens in _READ)]
+        inputs = [db, store, *(given[n] for n, p in parameters.items() if {n, p.option.opens} & _READ)]
         written = [given[p.name] for p in parameters.values() if p.option.opens == "path"]
         if function.kind == "trainer":  # it loads its path
             inputs, written = [*inputs, *written], []

@@ -43,7 +43,7 @@ def test_it_is_stored_scored_evaluated_drawn_and_exported(db, tmp_path, kind):
     model = db.load_model(tmp_path / "m.json")
     assert model.info == db.model("m").info and "for flag, imported" in str(model)
     assert_agrees(model, "new", expected)
-    assert [x for (x,) in db.sql("SELECT m(new) FROM new").fetchall()] == [*(expected > 0.5)]
+    assert [x for (x,) in db.sql("SELECT dbmine.m(new) FROM new").fetchall()] == [*(expected > 0.5)]
     loss = model.evaluate("new").filter("metric = 'log_loss'").df().value[0]
     assert loss == pytest.approx(metrics.log_loss(new.flag, expected), abs=1e-6)
     model.report(tmp_path / "m.html", source="new")
@@ -62,7 +62,7 @@ def test_it_is_stored_scored_evaluated_drawn_and_exported(db, tmp_path, kind):
 def test_a_model_large_enough_for_the_kernel(db):
     lgb, options = library("lightgbm"), SMALL | {"num_leaves": 12, "zero_as_missing": True}
     original = lgb.LGBMClassifier(n_estimators=20, **options).fit(inputs(rows(), COLUMNS), rows().grade)
-    model = db.import_model(original)
+    model = db.import_model(original, rows())
     assert len(model.details("nodes")) > 1000
     assert_agrees(model, rows(1), original.predict_proba(inputs(rows(1), COLUMNS)), original.classes_)
 

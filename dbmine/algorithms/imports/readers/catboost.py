@@ -26,7 +26,7 @@ from dbmine.algorithms.imports.foreign import (
     within_limit,
 )
 from dbmine.call import Call
-from dbmine.columns.types import label, plain
+from dbmine.columns.types import Value, label, plain
 from dbmine.engines.fragments import name, sql
 from dbmine.engines.tables import Table
 from dbmine.errors import Error
@@ -121,7 +121,7 @@ class _Reader:
         self.numeric = {each["feature_index"]: each for each in info.get("float_features", ())}
         self.categorical = {each["feature_index"]: each for each in info.get("categorical_features", ())}
         self.names = {each["hash"] % 2**32: each["value"] for each in info.get("cat_features_hash", ())}
-        self.codes: dict[int, dict[str, int]] = {
+        self.codes: dict[int, dict[Value, int]] = {
             f["flat_feature_index"]: {} for f in self.categorical.values()
         }
 

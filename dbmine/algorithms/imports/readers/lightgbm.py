@@ -129,8 +129,8 @@ def _text_tree(fields: Mapping[str, str]) -> ForeignTree:
     values = floats(fields["leaf_value"].split())
     n_splits = len(values) - 1
 
-    def of_splits(key: str, rest: int = 0) -> list[Any]:
-        return [*(fields[key].split() if n_splits else ()), *[rest] * len(values)]
+    def of_splits(key: str) -> list[Any]:
+        return [*(fields[key].split() if n_splits else ()), *["0"] * len(values)]
 
     def children(key: str) -> Any:
         child = ints(of_splits(key))
