@@ -1,7 +1,9 @@
 """A plan's stages as one query or one expression. Whatever no output reads is left out."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 from sqlglot import exp
 
@@ -15,6 +17,10 @@ from dbmine.models.plans.writer import Margin, Writer
 _MOST_REPEATED = 200_000
 _MANY_MENTIONS = 1000
 _MANY_TERMS = 200
+_NESTING = re.compile(r"""'[^']*'|"[^"]*"|[()]|\bCASE\b|\bEND\b""")
+_STACK_PLACES = {"CASE": 5, "END": -5, "(": 3, ")": -3}
+_AROUND = 8
+"""The places that the statement around an expression takes."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,11 @@ def inlined(spell: Spelling, plan: Plan, node: Node) -> str:
     if spell.tables:
         raise literals.refusal(spell.syntax, "it reads a table of its own, so it is no expression", way_out)
     writer = Writer(spell.syntax, staged)
-    return writer.write(node, "")
+    text = writer.write(node, "")
+    places = (_STACK_PLACES.get(token, 0) for token in _NESTING.findall(text))
+    if (most := spell.syntax.parser_stack) and max(accumulate(places, initial=_AROUND)) > most:
+        raise literals.refusal(spell.syntax, "as one expression it would nest too deep", way_out)
+    return text
 
 
 def bound(spell: Spelling, plan: Plan, node: Node) -> str:

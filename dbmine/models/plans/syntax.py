@@ -160,6 +160,8 @@ class Dialect:
     # Limits
     max_case_depth: int = 40
     """For a tree, which flattens the rest."""
+    parser_stack: int | None = None
+    """The places in its parser's stack. An open CASE takes up to five, and an open bracket three."""
     refuses_cases_past: int | None = None
     max_arguments: int = 100
     max_list: int = 1000

@@ -112,7 +112,8 @@ SQLITE = Dialect(
     search=Search(pick="(SELECT e{1} FROM " + ENTRIES + " LIMIT 1 OFFSET {skipped})"),
     values="SELECT {renamed} FROM (VALUES\n{rows}\n)",
     view="CREATE VIEW {0} AS",
-    max_case_depth=8,  # before 3.46 the parser's stack has 100 places, and a CASE takes five
+    max_case_depth=8,
+    parser_stack=100,  # before 3.46
     max_columns=2000,
     max_bytes=1_000_000_000,
 )
