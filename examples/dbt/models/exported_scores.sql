@@ -1,5 +1,8 @@
 -- dbmine cart model for species, trained on 258 rows.
+-- It is version 200abade56db.
 -- Written for DuckDB.
+-- It expects text in island, sex.
+-- It expects numbers in bill_length_mm, bill_depth_mm, flipper_length_mm, body_mass_g.
 SELECT
   "id",
   CASE

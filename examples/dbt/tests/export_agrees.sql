@@ -1,7 +1,10 @@
 -- dbmine cart model for species, trained on 258 rows.
+-- It is version 200abade56db.
 -- Written for DuckDB.
 -- A test of the model exported_scores.
 -- It scores 73 probe rows and returns those that differ from dbmine, so none if all is well.
+-- It expects text in island, sex.
+-- It expects numbers in bill_length_mm, bill_depth_mm, flipper_length_mm, body_mass_g.
 -- depends_on: {{ ref('exported_scores') }}, {{ ref('penguins') }}
 {% set probes %}(
 SELECT * FROM (VALUES

@@ -104,7 +104,7 @@ def test_a_model_past_a_size_limit_is_refused(db):
     model = db.naive_bayes("t", target="y", features=["x"])
     with pytest.raises(dbmine.Error, match="BigQuery: it takes .* bytes, and the limit is 1,024,000"):
         model.export("bigquery")
-    assert "max_query_size" in model.export("clickhouse").split("\n")[2]
+    assert "\n-- Set max_query_size" in model.export("clickhouse")
 
 
 def test_an_input_named_like_an_output_is_not_overwritten(db):

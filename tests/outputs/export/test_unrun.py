@@ -53,7 +53,7 @@ def on_duckdb(text, dialect):
 def test_every_kind(home, kind):
     model = zoo.train(home, kind, WITHOUT_EMPTY_TEXT)
     assert_documented(model, parse_check=kind == "cart")
-    assert model.export("databricks").split("\n")[2:] == model.export("spark").split("\n")[2:]
+    assert model.export("databricks") == model.export("spark").replace("for Spark.", "for Databricks.")
 
 
 @pytest.mark.parametrize("pair", PAIRS)
