@@ -50,6 +50,7 @@ def history_of(values: Floats, lengths: Sequence[float], significance: float) ->
     spiked = spikes(scaled) & dense
     scaled[spiked] = np.nan
     shifts = level_shifts(scaled) * dense
+    shifts[:, -max(int(min(lengths, default=1)) // 4 - 1, 1) :] = 0  # under a quarter of a cycle may yet pass
     shifts *= np.count_nonzero(shifts, axis=1, keepdims=True) <= _MOST_SHIFTS
     scaled += shifts.sum(axis=1, keepdims=True) - shifts.cumsum(axis=1)
     had_spike, had_shift = np.array([spiked.any(axis=1), shifts.any(axis=1)])

@@ -266,7 +266,7 @@ def _refuse_written_dates(column: Column, ends: Ticks) -> None:
 
 def _grain_of_events(seconds: float) -> str:
     """Days, or the longest shorter period that gives a history."""
-    least = {"day": 14 * DAY, "hour": 12 * 3600, "minute": 10 * 60}
+    least = {"day": 14 * DAY, "hour": 6 * 3600, "minute": 10 * 60}
     return next((grain for grain, span in least.items() if seconds >= span), "second")
 
 

@@ -31,7 +31,7 @@ class BoxCox:
     power: Floats
     """1 for additive seasons, 0 for multiplicative ones, and 0.5 between."""
     offset: Floats
-    """Keeps a zero off the pole of the logarithm."""
+    """Where there are zeros, keeps the step from 0 to 1 from looking like a great change."""
 
     def forward(self, values: Floats) -> Floats:
         """The first axis of `values` is the series."""
@@ -112,7 +112,7 @@ def find_seasons(values: Floats, lengths: Sequence[float], significance: float) 
     intermittent = (least == 0) & ((values == 0).sum(axis=1) > _SPARSE * known)
     bendable = np.flatnonzero((least >= 0) & ~intermittent & (known >= _FEWEST_TO_BEND))
     smallest = np.where(values > 0, values, np.inf).min(axis=1)
-    offset = np.where((least == 0) & ~intermittent, smallest / 2, 0.0)
+    offset = np.where((least == 0) & ~intermittent, np.maximum(smallest / 2, mean(values) / 4), 0.0)
 
     indices, roughness = _decomposed(values, lengths, significance, intermittent)
     powers, some = np.ones(len(values)), values[bendable]

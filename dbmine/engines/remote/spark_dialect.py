@@ -78,6 +78,7 @@ _TEMPLATES: dict[str, Template] = {
     "fsum": "sum({0})",
     "sum:boolean": "sum(CAST({0} AS INT))",
     "percentilecont": "percentile({0}, {1})",
+    "percentiledisc": "percentile_disc({1}) WITHIN GROUP (ORDER BY {0})",
     "window": _numbering,
     # Times, texts and lists
     **{f"epoch_us:{type}": micros for type, micros in _MICROS.items()},

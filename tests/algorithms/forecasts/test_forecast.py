@@ -120,6 +120,14 @@ def test_intermittent_demand_is_forecast_at_its_rate(db, zeros_have_rows):
     assert 0.9 < (demand[:, 200:] <= upper).mean() < 0.97 and "60 series had intermittent" in notes(db)
 
 
+def test_a_stray_sale_in_a_quiet_hour_is_no_shift(db):
+    day = np.array([0, 0, 0, 0, 0, 2, *[30, 20, 25, 15] * 4, 0, 0])
+    values = np.rint(np.tile(day, 60) * (1 + 0.05 * noise(24 * 60)))
+    values[-2:] = 1
+    point, _, _ = forecast(db, table(values, MONDAY.astype("datetime64[s]"), 3600), 24)
+    assert point[0] == pytest.approx(day, rel=0.15, abs=1)
+
+
 def test_a_launch_and_a_stop(db):
     live = 50 * np.resize(WEEK, 140) + noise(140)
     point, _, _ = forecast(db, [live * (np.arange(140) >= 100), live * (np.arange(140) < 110)], 7)

@@ -44,6 +44,12 @@ def test_an_engine_gives_duckdb_s_answer(db, target, remote, options):  # noqa: 
     assert_same(*(rows_of(database.forecast("forecast_sales", **options)) for database in (remote, db)))
 
 
+def test_an_engine_continues_times_with_a_zone(db, target, remote):  # noqa: F811
+    hours = "SELECT TIMESTAMPTZ '2024-01-01 00:00+00' + to_hours(i) AS t, i % 24 AS x FROM range(100) r(i)"
+    found, expected = (rows_of(each.forecast(db.sql(hours), time="t", value="x")) for each in (remote, db))
+    assert_same(found, expected)
+
+
 def test_the_report_draws_history_forecast_and_band(db, tmp_path):
     db.forecast(SALES, **OPTIONS[0], report=tmp_path / "page.html")
     page = Page(tmp_path / "page.html")
