@@ -16,14 +16,14 @@ _GOOGLE = "docs/reference/standard-sql/"
 _ORACLE = "en/database/oracle/oracle-database/19/sqlrf/"
 _DATABRICKS = "aws/en/sql/language-manual/"
 _DATABRICKS_PAGES = (
-    "chr coalesce element_at exp greatest inline isnan least ln nullif slice sort_array sqrt transform "
+    "chr coalesce element_at exp floor greatest inline isnan least ln nullif slice sort_array sqrt transform "
     "unix_date unix_micros"
 )
 _AZURE = "https://learn.microsoft.com/azure/databricks/sql/language-manual/"
 
 FUNCTIONS = {
     "snowflake": {
-        "sql-reference/functions-numeric": "ABS EXP LN SQRT",
+        "sql-reference/functions-numeric": "ABS EXP FLOOR LN SQRT",
         "sql-reference/expressions-conditional": "COALESCE GREATEST LEAST NULLIF",
         "sql-reference/collation": "COLLATE",
         "sql-reference/functions/chr": "CHR",
@@ -33,7 +33,7 @@ FUNCTIONS = {
         "sql-reference/functions/row_number": "ROW_NUMBER",
     },
     "bigquery": {
-        _GOOGLE + "mathematical_functions": "ABS EXP GREATEST IS_NAN LEAST LN MOD SQRT",
+        _GOOGLE + "mathematical_functions": "ABS EXP FLOOR GREATEST IS_NAN LEAST LN MOD SQRT",
         _GOOGLE + "conditional_expressions": "COALESCE NULLIF",
         _GOOGLE + "string_functions": "COLLATE",
         _GOOGLE + "date_functions": "UNIX_DATE",
@@ -43,7 +43,7 @@ FUNCTIONS = {
         _GOOGLE + "numbering_functions": "ROW_NUMBER",
     },
     "redshift": {
-        "Math_functions.html": "ABS EXP LN SQRT",
+        "Math_functions.html": "ABS EXP FLOOR LN SQRT",
         "c_conditional_expressions.html": "COALESCE GREATEST LEAST NULLIF",
         "r_COUNT.html": "COUNT",
         "r_CHR.html": "CHR",
@@ -54,11 +54,11 @@ FUNCTIONS = {
         "r_WF_ROW_NUMBER.html": "ROW_NUMBER",
     },
     "trino": {
-        "functions/list.html": "ABS ARRAY_SORT CHR COALESCE DATE_DIFF EXP GREATEST INFINITY IS_NAN LEAST LN "
-        "NAN RANDOM ROUND SLICE SQRT TO_UNIXTIME TRANSFORM WITH_TIMEZONE",
+        "functions/list.html": "ABS ARRAY_SORT CHR COALESCE DATE_DIFF EXP FLOOR GREATEST INFINITY IS_NAN "
+        "LEAST LN NAN RANDOM ROUND SLICE SQRT TO_UNIXTIME TRANSFORM WITH_TIMEZONE",
     },
     "tsql": {
-        "t-sql/functions/mathematical-functions-transact-sql": "ABS EXP LOG SQRT",
+        "t-sql/functions/mathematical-functions-transact-sql": "ABS EXP FLOOR LOG SQRT",
         "t-sql/functions/logical-functions-greatest-transact-sql": "GREATEST LEAST",
         "t-sql/functions/datediff-big-transact-sql": "DATEDIFF DATEDIFF_BIG",
         "t-sql/functions/datalength-transact-sql": "DATALENGTH",
@@ -70,7 +70,8 @@ FUNCTIONS = {
         "t-sql/language-elements/coalesce-transact-sql": "COALESCE",
     },
     "oracle": {
-        _ORACLE + "Single-Row-Functions.html": "ABS CHR COALESCE EXP GREATEST LEAST LN MOD NULLIF ROUND SQRT "
+        _ORACLE
+        + "Single-Row-Functions.html": "ABS CHR COALESCE EXP FLOOR GREATEST LEAST LN MOD NULLIF ROUND SQRT "
         "RTRIM SYS_EXTRACT_UTC TO_CHAR TO_NUMBER",
         "en/database/oracle/oracle-database/19/arpls/UTL_I18N.html": "STRING_TO_RAW",
     },
