@@ -11,8 +11,10 @@ from dbmine.algorithms.trees.growing.forest import NodeStats
 from dbmine.algorithms.trees.splits.criteria import AlteredPriors, Criterion, Impurity
 from dbmine.columns.counting.counts import Numbers
 
-_HEDGE = 0.05
+_HEDGE = 0.2
 """The overall rates' share in a leaf's, without which one row could cost a pure leaf an infinite loss."""
+_RAISED_TO = 0.2
+"""Splits weigh a rare outcome as this share of the rows, and so seek most of it before its densest pocket."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,9 @@ class Risk:
 
     @cached_property
     def class_factors(self) -> Numbers | None:
+        if self.priors is not None:
+            common = self.priors.max()
+            return np.where(self.priors == common, (1 - common) / common * (1 / _RAISED_TO - 1), 1.0)
         return None if self.costs is None else self.costs.sum(axis=1) / (len(self.costs) - 1 or 1)
 
     @property
@@ -42,7 +47,7 @@ class Risk:
         if not isinstance(self.criterion, Impurity):
             return stats.squares
         return self.criterion.impurity(
-            (stats.classes if self.costs is None else stats.classes * self.class_factors).T
+            (stats.classes if self.class_factors is None else stats.classes * self.class_factors).T
         )
 
     def of(self, stats: NodeStats) -> Numbers:

@@ -12,6 +12,7 @@ from dbmine.algorithms.trees.growing.finishing import finished
 from dbmine.algorithms.trees.methods.cart.design_effect import unit_weights
 from dbmine.algorithms.trees.methods.cart.fit import Fit, fit
 from dbmine.algorithms.trees.methods.cart.model import Cart
+from dbmine.algorithms.trees.methods.cart.rare import RareOutcomeRule
 from dbmine.algorithms.trees.methods.cart.risks import Risk
 from dbmine.algorithms.trees.methods.cart.rule import FREE_CATEGORIES, CartRule
 from dbmine.algorithms.trees.methods.cart.validation import FOLD_LABEL, Pruning, plan_validation
@@ -49,7 +50,7 @@ class Limits:
         leaf = self.min_samples_leaf or max(usual, 1)
         depth = rows if self.max_depth is None else self.max_depth
         cp = _default_cp(rows, training.classifies) if self.cp is None else self.cp
-        return CartRule(
+        return (CartRule if risk.priors is None else RareOutcomeRule)(
             risk,
             depth,
             self.min_samples_split or 2,
