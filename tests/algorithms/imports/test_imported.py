@@ -8,10 +8,11 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import linear_model, metrics, neural_network, tree
+from sklearn import ensemble, linear_model, metrics, neural_network, tree
 from sklearn.pipeline import make_pipeline
 
 import dbmine
+from dbmine.algorithms.ensembles.predictor import Predictor
 from dbmine.interfaces.shell import main
 from tests.algorithms.imports.cases import NUMBERS, assert_agrees, inputs, library, rows
 from tests.algorithms.imports.test_boosters import COLUMNS, SMALL, lightgbm, matrix, xgboost
@@ -65,6 +66,13 @@ def test_a_model_large_enough_for_the_kernel(db):
     model = db.import_model(original, rows())
     assert len(model.details("nodes")) > 1000
     assert_agrees(model, rows(1), original.predict_proba(inputs(rows(1), COLUMNS)), original.classes_)
+
+
+def test_the_kernel_takes_more_cuts_than_a_byte_can_number(db):
+    forest = ensemble.ExtraTreesRegressor(6, random_state=0).fit(rows()[NUMBERS], rows().value)
+    model, new = db.import_model(forest), rows(1, n=5000)[NUMBERS]
+    assert len(Predictor.of(model.fitted.sum).cuts) > 2 * len(NUMBERS)
+    assert_agrees(model, new, forest.predict(new))
 
 
 @pytest.fixture
