@@ -68,7 +68,7 @@ def read(
         cells, conversion = _converted(engine, reference, paths, request)
         if request.options.get("footer") is None and cells.has_blank_rows:
             _refuse_totals(engine, reference.label, cells, conversion, len(paths))
-        reading, loaded = _tables(engine, reference.label, cells, conversion)
+        reading, loaded = _tables(engine, reference.label, cells, conversion, request)
     with _lock:
         if len(_readings) >= _REMEMBERED:
             del _readings[next(iter(_readings))]
@@ -158,15 +158,15 @@ def _cells(
     return replace(united(parts), is_large=sum(path.stat().st_size for path in paths) > _LARGE_BYTES)
 
 
-def _tables(engine: Engine, label: str, cells: Cells, conversion: Conversion) -> tuple[Reading, Table]:
+def _tables(
+    engine: Engine, label: str, cells: Cells, conversion: Conversion, request: Request
+) -> tuple[Reading, Table]:
     """The file as a table over its own cells, and as one over the converted rows."""
     columns, rows = conversion.columns, conversion.rows
     places = {column: stored(at) for at, column in enumerate(cells.schema)}
-    for column in cells.unnamed if len(cells.unnamed) < len(places) or len(places) > 1 else ():
-        found = sql(
-            "SELECT 1 FROM {rows} WHERE trim(CAST({x} AS VARCHAR)) <> '' LIMIT 1", rows=rows, x=places[column]
-        )
-        if columns[column].format.kind == "text" and not engine.fetch(found):
+    filled = "SELECT 1 FROM {rows} WHERE trim(CAST({x} AS VARCHAR)) <> '' LIMIT 1"
+    for column in sorted(cells.unnamed - request.known.keys(), reverse=True):
+        if len(places) > 1 and not engine.fetch(sql(filled, rows=rows, x=places[column])):
             del places[column]
     columns = {column: columns[column] for column in places if column in columns}
     schema = {c: columns[c].format.type if c in columns else cells.schema[c] for c in places}

@@ -97,6 +97,11 @@ def test_columns_that_pass_through_come_out_as_they_went_in(db, save):
         assert result.fetchall()[0][:10] == expected
 
 
+def test_a_file_without_a_header_may_lack_a_columns_values(db, save):
+    model = db.one_r(save("1,a,low\n9,b,high\n" * 20), target="column2")
+    assert model.predict(save("1,,low\n9,,high\n")).select("prediction").fetchall() == [("low",), ("high",)]
+
+
 def test_a_file_that_only_python_reads(db, save):
     model = train(db, save, [("Zoë", "first"), ("Ann", "second")], name="m")
     save("x\tid\nzoë\t1\nAnn\t2\n".encode("utf-16"))

@@ -12,7 +12,7 @@ from typing import IO, Any
 from dbmine.engines.readers.request import setting
 from dbmine.errors import Error
 
-_BLOCK = 2**18
+_BLOCK = 2**16
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 """Only one of the old code pages, since a few accents or a € do not tell them apart."""
 
