@@ -21,8 +21,6 @@ Kind: TypeAlias = Literal[
 TABLED = ("target", "frequency")
 PAIRS = ("sum", "product", "ratio")
 DATE_PARTS = {"date": ("weekday", "month", "day"), "timestamp": ("weekday", "month", "day", "hour")}
-NEAR_ZERO = 1.0000000180025095e-35
-"""A "nonzero" term, which only imported models have, is missing up to this size: LightGBM's zero."""
 
 _DAY = 86_400
 
@@ -41,6 +39,10 @@ class Term:
     """The rank of a statistic: for a missing value, for each of the `categories`, and for any other."""
     of_class: str | None = None
     """Of more than two classes, the one whose rate a target statistic is."""
+    zero: tuple[float, float] = (0.0, 0.0)
+    """For "nonzero": above the first and up to the second, an import sees 0, which it takes for missing."""
+    fill: float | None = None
+    """For "nonzero": what first replaces a missing value."""
 
     def check(self, inputs: Sequence[Column]) -> None:
         by_category = self.kind in ("category", *TABLED)
@@ -73,8 +75,10 @@ class Term:
                 [(nodes.compare(exp.NEQ, last, nodes.integer(0)), nodes.divided(first, last))], exp.Null()
             )
         if self.kind == "nonzero":
-            away = nodes.compare(exp.GT, exp.Abs(this=first), nodes.double(NEAR_ZERO))
-            return nodes.case([(away, first)], exp.Null())
+            x = first if self.fill is None else nodes.coalesce(first, nodes.double(self.fill))
+            low, high = map(nodes.double, self.zero)
+            away = nodes.any_of([nodes.compare(exp.LTE, x, low), nodes.compare(exp.GT, x, high)])
+            return nodes.case([(away, x)], exp.Null())
         if self.kind == "hour":
             return _modulo(_quotient(first, 3600), 24)
         days = _quotient(first, _DAY) if inputs[self.columns[0]].family == "timestamp" else first

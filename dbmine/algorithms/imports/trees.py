@@ -1,17 +1,19 @@
 """From another library's trees over its features to a `TreeSum` over the raw columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from dbmine.algorithms.ensembles.terms import NEAR_ZERO, Term
+from dbmine.algorithms.ensembles.terms import Term
 from dbmine.algorithms.ensembles.tree_sum import TreeSum
 from dbmine.algorithms.imports.features import Feature, Floats, Lookup, Numeric, inexact
 from dbmine.algorithms.imports.foreign import Flags, ForeignTree, Ints, Trees, ints, within_limit
 from dbmine.models.trees.tree import Split, Splits, Tree
 
+_NEAR_ZERO = float(np.float32(1e-35))
+"""LightGBM takes a number up to this size for 0."""
 _LARGEST = int(np.array(np.finfo(np.float64).max).view(np.int64))
 """The bits of the largest double. Those of positive doubles are in the doubles' own order."""
 
@@ -109,6 +111,7 @@ class _Splitter:
         self.terms: dict[Term, int] = {}
         self._cuts: dict[int, Mapping[float, float]] = {}
         self._blanks: dict[int, float] = {}
+        self._nonzero: dict[int, Term] = {}
         used = np.concatenate([tree.feature[tree.left >= 0] for tree in body.trees])
         thresholds = np.concatenate([tree.threshold[tree.left >= 0] for tree in body.trees])
         order = np.argsort(used)
@@ -119,7 +122,7 @@ class _Splitter:
                 cells += len(own) * len(feature.numbers)
             else:
                 own = np.unique(own)
-                self._cuts[at] = dict(zip(own.tolist(), self._last_left(feature, own).tolist(), strict=True))
+                self._cuts[at] = dict(zip(own.tolist(), self._cuts_of(feature, own).tolist(), strict=True))
                 self._blanks[at] = float(self._rounded(feature(np.array([np.nan])))[0])
         within_limit(cells, "splits times categories")
 
@@ -131,15 +134,16 @@ class _Splitter:
             listed = tuple(key for key, side in zip(feature.numbers, sides, strict=True) if side != other)
             term = self._term(Term("category", (feature.column,)))
             return Split(term, (1 - other,) * len(listed), (), listed, int(missing), int(other))
-        if zero and feature.steps:
-            raise inexact(
-                "a model that takes 0 for missing, after a scaler or an imputer,",
-                "LightGBM does so with zero_as_missing, and XGBoost with a sparse matrix: "
-                "refit with sparse_threshold=0 in the ColumnTransformer.",
-            )
         cut, blank = self._cuts[at][threshold], self._blanks[at]
-        missing = int(blank > threshold if blank == blank else not tree.missing_left[node])
-        term = self._term(Term("nonzero" if zero else "number", (feature.column,)))
+        default = int(not tree.missing_left[node])
+        missing = default if blank != blank or (zero and blank == 0) else int(blank > threshold)
+        if zero and not feature.slope:  # a missing indicator, which is 0 wherever there is a value
+            present = default if feature.at(0) == 0 else int(cut < 0)
+            return Split(self._term(Term("number", (feature.column,))), (present,), missing=missing)
+        if zero and at not in self._nonzero:
+            self._nonzero[at] = _nonzero_term(feature)
+        term = self._term(self._nonzero[at] if zero else Term("number", (feature.column,)))
+        missing = default if zero else missing
         if abs(cut) == np.inf:
             return Split(term, (int(cut < 0),), missing=missing)
         return Split(term, (0, 1), (cut,), missing=missing)
@@ -150,25 +154,41 @@ class _Splitter:
     def _rounded(self, x: Floats) -> Floats:
         if self.reads == "float32":
             return x.astype(np.float32).astype(np.float64)
-        return np.where(abs(x) <= NEAR_ZERO, 0.0, x) if self.reads == "lightgbm" else x
+        return np.where(abs(x) <= _NEAR_ZERO, 0.0, x) if self.reads == "lightgbm" else x
 
     def _goes_left(self, tree: ForeignTree, node: int, values: Floats, zero: bool) -> Flags:
         x = self._rounded(values)
         left = np.isin(np.trunc(x), tree.listed[node]) if node in tree.listed else x <= tree.threshold[node]
         return np.where(np.isnan(x) | (zero & (x == 0)), tree.missing_left[node], left)
 
-    def _last_left(self, feature: Numeric, thresholds: Floats) -> Floats:
-        """The greatest double that each threshold sends left: infinite if all do, or none.
+    def _cuts_of(self, feature: Numeric, thresholds: Floats) -> Floats:
+        return _last_within(lambda x: self._rounded(feature(x)), thresholds)
 
-        Every step keeps the order of values, so bisection over the doubles finds it, whatever the rounding.
-        """
 
-        def double(rank: Ints) -> Floats:
-            return np.copysign(abs(rank).view(np.float64), rank)
+def _nonzero_term(feature: Numeric) -> Term:
+    """The column, missing wherever the feature is 0."""
+    fills = [operand for operation, operand in feature.steps if operation == "fill"]
+    if fills and feature.steps[0][0] != "fill":
+        raise inexact(
+            "a model that takes 0 for missing, with an imputer after a scaler,",
+            "LightGBM does so with zero_as_missing, and XGBoost with a sparse matrix. Impute first.",
+        )
+    low, high = _last_within(feature, np.array([np.nextafter(-_NEAR_ZERO, -1), _NEAR_ZERO])).tolist()
+    return Term("nonzero", (feature.column,), zero=(low, high), fill=float(fills[0]) if fills else None)
 
-        low, high = (np.full(len(thresholds), end) for end in (-_LARGEST - 1, _LARGEST + 1))
-        for _ in range(64):
-            middle = (low >> 1) + (high >> 1) + (low & high & 1)
-            left = self._rounded(feature(double(middle))) <= thresholds
-            low, high = np.where(left, middle, low), np.where(left, high, middle)
-        return np.where(low == _LARGEST, np.inf, double(low))
+
+def _last_within(rising: Callable[[Floats], Floats], limits: Floats) -> Floats:
+    """For each limit, the greatest double at which a function is no higher: infinite if all are, or none.
+
+    The function never falls, so bisection over the doubles finds it, however it rounds.
+    """
+
+    def double(rank: Ints) -> Floats:
+        return np.copysign(abs(rank).view(np.float64), rank)
+
+    low, high = (np.full(len(limits), end) for end in (-_LARGEST - 1, _LARGEST + 1))
+    for _ in range(64):
+        middle = (low >> 1) + (high >> 1) + (low & high & 1)
+        within = rising(double(middle)) <= limits
+        low, high = np.where(within, middle, low), np.where(within, high, middle)
+    return np.where(low == _LARGEST, np.inf, double(low))

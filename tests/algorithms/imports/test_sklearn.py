@@ -119,9 +119,14 @@ def test_none_as_a_category_and_a_boolean_as_a_number(db):
 
 def test_xgboost_takes_the_zeros_of_a_sparse_matrix_for_missing(db):
     steps = make_column_transformer(
-        (OneHotEncoder(handle_unknown="ignore"), TEXTS), ("passthrough", ["visits"]), sparse_threshold=1
+        (OneHotEncoder(handle_unknown="ignore"), TEXTS),
+        ("passthrough", ["visits"]),
+        (make_pipeline(SimpleImputer(strategy="median"), MinMaxScaler()), ["code"]),
+        (make_pipeline(SimpleImputer(strategy="median"), RobustScaler()), ["amount"]),
+        (SimpleImputer(add_indicator=True), ["amount"]),
+        sparse_threshold=1,
     )
-    fitted = make_pipeline(steps, library("xgboost").XGBRegressor(**FEW, n_jobs=1))
+    fitted = make_pipeline(steps, library("xgboost").XGBRegressor(n_estimators=8, max_depth=4, n_jobs=1))
     assert_imports(db, fitted.fit(rows()[COLUMNS], rows().value), rows(1)[COLUMNS], tolerance=3e-6)
 
 
@@ -159,8 +164,8 @@ def test_an_unfitted_model_is_refused(db):
 
 
 def test_the_check_finds_a_cut_that_is_off_by_one_double(db, monkeypatch):
-    exact = trees._Splitter._last_left
-    monkeypatch.setattr(trees._Splitter, "_last_left", lambda *given: np.nextafter(exact(*given), np.inf))
+    exact = trees._Splitter._cuts_of
+    monkeypatch.setattr(trees._Splitter, "_cuts_of", lambda *given: np.nextafter(exact(*given), np.inf))
     fitted = tree.DecisionTreeRegressor(max_depth=3).fit(rows()[NUMBERS], rows().value)
     with pytest.raises(dbmine.Error, match="differs from scikit-learn's own predictions"):
         db.import_model(fitted, rows(), name="wrong")
