@@ -124,12 +124,15 @@ class SqlPartition(RowPartition):
     scratch: tuple[Sql, ...] = ()
     """The tables to drop once no partition below this one reads them."""
     repeating: Sequence[Input] = ()
+    settled: bool = True
+    """False after a split, until a pass needs the rows."""
 
     def __post_init__(self) -> None:
         self.engine, self.encoding = self.table.engine, self.table.encoding
         self.n_nodes, self.binned = len(self.ids), True
 
     def totals(self, centres: Numbers) -> BinStats:
+        self._settle()
         measure = self._measure(centres, (1, 2, 4))
         return counts.totals(self.engine, self._rows(self.ids, []), measure, NODE, self.n_ids).take(self.ids)
 
@@ -179,16 +182,7 @@ class SqlPartition(RowPartition):
             defaults = np.where(np.isin(splits.node, fractions.parent), n_ids + splits.node, defaults)
             n_ids += self.n_nodes
         moved = replace(self._routed(splits, np.split(ids, children.starts[1:]), defaults, n_ids), ids=ids)
-        forks = all(isinstance(route, Fork) for route in moved.path[-1].values())
-        if fractions:
-            moved = moved._shared_out(fractions)
-        elif not forks or sum(map(len, moved.path)) > _NESTED_SPLITS or len(moved.path) > _NESTED_LEVELS:
-            moved = moved._stored()._as_top()
-        elif self.engine.in_process:  # elsewhere, to store one column would copy them all
-            moved = moved._stored()
-        read = moved.top([]).text + moved.placed([]).text
-        self.engine.drop(*(table for table in moved.scratch if table.text not in read))
-        return replace(moved, scratch=tuple(table for table in moved.scratch if table.text in read))
+        return replace(moved._shared_out(fractions) if fractions else moved, settled=False)
 
     @contextmanager
     def by_side(self, splits: SplitTable) -> Iterator[RowPartition]:
@@ -211,6 +205,7 @@ class SqlPartition(RowPartition):
             yield replace(self, scratch=())
 
     def _batches(self, nodes: Ints, sizes: Ints) -> Iterator[Batch]:
+        self._settle()
         small, most = self._small(sizes)
         if small.any():
             order = np.argsort(self.ids[nodes[small]])
@@ -257,6 +252,21 @@ class SqlPartition(RowPartition):
             rows=self.top(read),
             n_ids=self.n_ids,
         )
+
+    def _settle(self) -> None:
+        """Store the nodes where that pays, and drop the tables that are no longer read."""
+        if self.settled:
+            return
+        rows, path = self, self.path
+        forks = all(isinstance(route, Fork) for routes in path[-1:] for route in routes.values())
+        if not forks or sum(map(len, path)) > _NESTED_SPLITS or len(path) > _NESTED_LEVELS:
+            rows = self._stored()._as_top()
+        elif path and self.engine.in_process:  # elsewhere, to store one column would copy them all
+            rows = self._stored()
+        read = rows.top([]).text + rows.placed([]).text
+        self.engine.drop(*(table for table in rows.scratch if table.text not in read))
+        kept = tuple(table for table in rows.scratch if table.text in read)
+        vars(self).update(vars(rows), scratch=kept, settled=True)
 
     def _stored(self) -> SqlPartition:
         """With each row's node in a table, so that a pass does not work it out again."""

@@ -26,6 +26,8 @@ class Choice(NamedTuple):
     """Shape (1 + n_statistics, n_features, n_nodes): the score of each feature's best split, and any more."""
     weak: Flags | None = None
     """For each node that splits, whether the rule thought little of it."""
+    children: NodeStats | None = None
+    """If they follow from the search, which saves a pass, and spares the last level's rows a move."""
 
 
 class SplitRule(Protocol):
@@ -129,7 +131,7 @@ class _Grower:
             split, rows = splits.node[splits.own], level.rows.split(splits)
             weak = (parents.weak_splits[split] + 1) * (False if choice.weak is None else choice.weak)
             parent, root, weak = map(splits.children.spread, (parents.ids[split], parents.root[split], weak))
-            ids, stats = self.n_nodes + np.arange(rows.n_nodes), NodeStats.count(rows)
+            ids, stats = self.n_nodes + np.arange(rows.n_nodes), choice.children or NodeStats.count(rows)
             children = Frontier(parents.depth + 1, ids, root, stats, weak, parents.roots)
 
             self.n_nodes += len(children)

@@ -44,6 +44,11 @@ class Subsets:
     def node(self) -> Ints:
         return self.cells.group
 
+    @property
+    def left_classes(self) -> Numbers:
+        """Shape (n_classes, n_segments)."""
+        return self.cells.segments.total(self.cells.stats.sums * ~self.goes_right)
+
     def splits(self, at: Ints, inputs: Sequence[Input], with_missing: bool) -> SplitTable:
         """Of some segments. With `with_missing`, what a node did not meet takes the heavier branch."""
         taken = self.cells.segments.entries(at)

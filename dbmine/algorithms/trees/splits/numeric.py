@@ -40,6 +40,8 @@ class Thresholds:
     n_values: Ints | None
     n_barred: Ints | None
     """If the search counts cuts: the different keys, and those after which a side would be too small."""
+    left_classes: Numbers | None
+    """If the search counts them, shape (n_classes, n_segments)."""
 
     def splits(self, at: Ints, inputs: Sequence[Input], with_missing: bool) -> SplitTable:
         """Of some segments. With `with_missing`, what a node did not meet takes the heavier branch."""
@@ -103,7 +105,20 @@ def best_thresholds(values: SortedValues, search: SplitSearch) -> Thresholds:
         between_bins=coarse,
         n_values=segments.total(ends_value).ravel() if search.counts_cuts else None,
         n_barred=segments.total(ends_value & ~fits).ravel() if search.counts_cuts else None,
+        left_classes=_left_classes(values, at, missing_left, search.counts_left)
+        if search.counts_left
+        else None,
     )
+
+
+def _left_classes(values: SortedValues, last: Ints, missing_left: Flags, n_classes: int) -> Numbers:
+    segment = np.arange(last.size).repeat(np.tile(values.segments.lengths, len(last)))
+    left = np.where(
+        values.key.ravel() == MISSING, missing_left[segment], np.arange(len(segment)) <= last.take(segment)
+    )
+    weight = left if values.weight is None else left * values.weight.ravel()
+    cell = values.target.ravel().astype(np.int64) * last.size + segment
+    return np.bincount(cell, weight, n_classes * last.size).reshape(n_classes, -1)
 
 
 def _scan(values: SortedValues, search: SplitSearch) -> tuple[Cuts, Flags, Numbers]:

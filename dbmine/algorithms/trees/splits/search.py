@@ -23,6 +23,8 @@ class SplitSearch:
     """For each node, the size of the sums behind its gains, which sets how far rounding can move them."""
     counts_cuts: bool = False
     """Whether to find how many cuts leave too little on a side."""
+    counts_left: int = 0
+    """If not 0, so many classes are counted on the left of each best cut."""
 
     def slack(self, best: Numbers, node: Ints) -> Numbers:
         """How close to the best a gain must be to tie with it."""

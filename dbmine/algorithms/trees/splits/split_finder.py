@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from dbmine.algorithms.trees.growing.forest import NodeStats
 from dbmine.algorithms.trees.growing.level import Level
 from dbmine.algorithms.trees.splits.categorical import Subsets
 from dbmine.algorithms.trees.splits.numeric import Thresholds, best_thresholds
@@ -59,3 +60,16 @@ def splits_of(
             gain = some.gain[at] / level.nodes.stats.weight[some.node[at]]
             parts.append(replace(some.splits(at, level.inputs, with_missing), gain=gain))
     return SplitTable.concatenate(parts)
+
+
+def children_of(level: Level, found: Sequence[Thresholds | Subsets], feature: Ints) -> NodeStats:
+    """What `splits_of` will leave in each child, where every row has one class and a weight of 1."""
+    whole = level.nodes.stats.classes
+    left = np.zeros_like(whole)
+    for some in found:
+        if len(at := np.flatnonzero(feature[some.node] == some.feature)):
+            classes = some.left_classes
+            assert classes is not None
+            left[some.node[at]] = classes.T[at]
+    sides = np.stack([left, whole - left], axis=1)[feature >= 0].reshape(-1, whole.shape[1])
+    return NodeStats.of_classes(sides.sum(axis=1).astype(np.int64), sides)

@@ -90,7 +90,7 @@ class C45Rule:
         """Each feature's best cut, less the bits that it takes to say which of the allowed cuts it is."""
         weight, n_classes = level.nodes.stats.weight, level.rows.encoding.n_classes
         search = _ThresholdSearch(
-            Entropy(n_classes), self.min_samples_leaf, True, False, weight, True, n_classes
+            Entropy(n_classes), self.min_samples_leaf, True, False, weight, True, n_classes=n_classes
         )
         distinct = _distinct_values(level)
 

@@ -14,7 +14,13 @@ from dbmine.algorithms.trees.methods.cart.surrogates import with_surrogates
 from dbmine.algorithms.trees.splits.categorical import Subsets, find_subsets
 from dbmine.algorithms.trees.splits.criteria import Entropy
 from dbmine.algorithms.trees.splits.search import SplitSearch
-from dbmine.algorithms.trees.splits.split_finder import best_features, find_thresholds, gains_of, splits_of
+from dbmine.algorithms.trees.splits.split_finder import (
+    best_features,
+    children_of,
+    find_thresholds,
+    gains_of,
+    splits_of,
+)
 from dbmine.columns.counting.counts import Flags, Numbers
 
 PATIENCE = 3
@@ -64,6 +70,8 @@ class CartRule:
         search = SplitSearch(
             self.risk.split_criterion, self.min_samples_leaf, self.by_weight, self.surrogates is None, scale
         )
+        if level.rows.binned and search.with_missing and not level.rows.encoding.weighted:
+            search = replace(search, counts_left=level.rows.encoding.n_classes)
         subsets = [self._discounted(found, impurity, level) for found in find_subsets(level, search)]
         rival = gains_of(level, subsets).max(axis=0)
 
@@ -82,7 +90,8 @@ class CartRule:
         weak = splits.gain * (stats.weight * self.risk.of(stats))[split] <= (floor * impurity)[split]
         if self.surrogates and len(splits):
             splits = with_surrogates(level, splits, self.surrogates, self.by_weight, self.as_rpart)
-        return Choice(splits, gains[None] / stats.weight, weak & self.cautious)
+        children = children_of(level, [*subsets, *thresholds], feature) if search.counts_left else None
+        return Choice(splits, gains[None] / stats.weight, weak & self.cautious, children)
 
     def _discounted(self, found: Subsets, impurity: Numbers, level: Level) -> Subsets:
         """Take from a feature of many categories what it could gain by chance.
