@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -100,3 +100,22 @@ def in_blocks(engine: Engine, features: Sequence[T], n_records: int) -> list[Seq
     """Features to work on together: enough to spread numpy's overhead, few enough for the cache."""
     size = engine.resources.batch_rows(40 * n_records)
     return [features[at : at + size] for at in range(0, len(features), size)]
+
+
+def in_pieces(engine: Engine, query: Sql, sizes: Sequence[int]) -> Iterator[dict[str, Numbers]]:
+    """A query's rows in pieces of the given sizes."""
+    if len(sizes) == 1:
+        yield engine.arrays(query)
+        return
+    import pyarrow as pa
+
+    held, wanted = [], list(reversed(sizes))
+    for batch in engine.batches(query, max(sizes)):
+        held.append(batch)
+        while wanted and sum(map(len, held)) >= wanted[-1]:
+            table, size = pa.Table.from_batches(held), wanted.pop()
+            held = table.slice(size).to_batches()
+            yield {
+                column: np.ma.MaskedArray(values.fill_null(0).to_numpy(), values.is_null().to_numpy())
+                for column, values in zip(table.column_names, table.slice(0, size).columns, strict=True)
+            }

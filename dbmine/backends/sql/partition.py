@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from dbmine.backends.memory.held_rows import HeldRows
+from dbmine.backends.memory.held_rows import HeldRows, in_pieces
 from dbmine.backends.memory.partition import MemoryPartition
 from dbmine.backends.partition import Batch, BinReader, EncodedRows, Encoding, Folds, OpenBins, RowPartition
 from dbmine.backends.splits import Fractions, SplitTable
@@ -225,7 +225,7 @@ class SqlPartition(RowPartition):
         """Nodes that are in the order of their numbers, as partitions in memory, from one statement."""
         rows = self._rows(self.ids[nodes], [input.key for input in self.encoding.inputs])
         query, parts = sql("SELECT * FROM {rows} AS small ORDER BY node", rows=rows), runs(sizes, most)
-        pieces = _in_pieces(self.engine, query, [int(sizes[part].sum()) for part in parts])
+        pieces = in_pieces(self.engine, query, [int(sizes[part].sum()) for part in parts])
         for part, columns in zip(parts, pieces, strict=True):
             node = np.searchsorted(self.ids[nodes[part]], np.asarray(columns["node"]))
             data = HeldRows.of(self.engine, self.encoding, columns)
@@ -344,22 +344,3 @@ def _outcome(input: Input, first_key: Ints) -> Sql:
     side = "CASE WHEN {key} > {cut} THEN 2 WHEN {present} THEN 1 ELSE 0 END"
     present = sql("{key} IS NOT NULL" if input.exact else "{key} > 0", key=input.key)
     return sql(side, key=input.key, cut=input.numbers(first_key).item(), present=present)
-
-
-def _in_pieces(engine: Engine, query: Sql, sizes: Sequence[int]) -> Iterator[dict[str, Numbers]]:
-    """A query's rows in pieces of the given sizes."""
-    if len(sizes) == 1:
-        yield engine.arrays(query)
-        return
-    import pyarrow as pa
-
-    held, wanted = [], list(reversed(sizes))
-    for batch in engine.batches(query, max(sizes)):
-        held.append(batch)
-        while wanted and sum(map(len, held)) >= wanted[-1]:
-            table, size = pa.Table.from_batches(held), wanted.pop()
-            held = table.slice(size).to_batches()
-            yield {
-                column: np.ma.MaskedArray(values.fill_null(0).to_numpy(), values.is_null().to_numpy())
-                for column, values in zip(table.column_names, table.slice(0, size).columns, strict=True)
-            }
