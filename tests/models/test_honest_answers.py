@@ -65,13 +65,19 @@ def test_held_out_rows_bear_out_the_probabilities(db, kind):
     + [(kind, {"class_weight": "balanced"}) for kind in ("c45", "one_r")],
     ids=str,
 )
-def test_a_noise_column_of_many_levels_gives_no_false_confidence(db, kind, options):
-    """As published, ID3, C4.5 and 1R split on such a column. The others do about as well as without it."""
+def test_a_noise_column_of_many_levels_does_little_harm(db, kind, options):
     rows, new = (noisy(4000, seed).assign(shop=shops(4000, 200, seed)) for seed in (0, 1))
     figures = overall(fit_fully(db, kind, rows, **options), new)
     assert figures["brier"] < 1.01 * figures["baseline_brier"]
-    if MODELS[kind][0] not in ("id3", "c45", "one_r"):
-        assert figures["auc"] > overall(fit_fully(db, kind, rows, exclude="shop"), new)["auc"] - 0.05
+    assert figures["auc"] > overall(fit_fully(db, kind, rows, exclude="shop", **options), new)["auc"] - 0.05
+
+
+def test_a_branching_tree_keeps_many_categories_that_matter_or_are_named(db):
+    rows = noisy(4000, 0).assign(shop=shops(4000, 200, 0))
+    assert "no more than by chance" in db.one_r(rows, target="y").info["notes"][0]
+    assert db.one_r(rows, target="y", features=["other", "shop"]).info["features"] == ["other", "shop"]
+    telling = rows.assign(y=rows.y | rows.shop.str.endswith("7"))
+    assert "shop" in db.one_r(telling, target="y").info["features"]
 
 
 def shops(rows, levels, seed):

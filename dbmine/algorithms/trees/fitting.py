@@ -11,6 +11,7 @@ import numpy as np
 
 from dbmine.algorithms.trees.growing.forest import Forest
 from dbmine.algorithms.trees.growing.grower import SplitRule, grow
+from dbmine.algorithms.trees.screening import without_chance_columns
 from dbmine.backends import choose_backend
 from dbmine.backends.memory import MemoryBackend
 from dbmine.backends.partition import EncodedRows, Encoding, is_small
@@ -65,7 +66,8 @@ def prepare_classes(call: Call, source: Table, options: Mapping[str, Any]) -> Tr
             f"it predicts classes, but {training.target.name} is taken as a number. "
             'Set task to "classify", or use cart or chaid.'
         )
-    return training
+    named = [*(options.get("features") or ()), *(options.get("categorical") or ())]
+    return without_chance_columns(call, training, {column.lower() for column in named})
 
 
 def class_totals(training: Training) -> Numbers:
