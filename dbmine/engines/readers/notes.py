@@ -21,9 +21,7 @@ def column_notes(columns: Iterable[Converted], label: str) -> Iterator[str]:
         changes = column.text.changes.items() if column.text else ()
         if change := next((pair for pair in changes if pair[1] is not None), None):
             respelt[column.name] = change
-        doubts += [column.doubt] if column.doubt else []
-        if column.stray:
-            doubts.append(f'"{column.name}" has "{column.stray:.40}" among its numbers.')
+        doubts += filter(None, [column.doubt, column.stray])
     for reading, names in readings.items():
         yield f"In {label}, read as {reading}: {quoted(names, _MOST_NAMED)}."
     for marker, counts in sorted(markers.items()):

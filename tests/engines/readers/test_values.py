@@ -80,6 +80,7 @@ def test_values_as_people_write_them(column, cells, expected):
         ["2026_01", "2026_02"],
         ["0x1F", "0x20"],
         ["10-14", "15-19"],
+        ["2009-10", "2010-11", "2011-12"],
         ["2026-02-30", "2026-01-01"],
         ["13/01/2026", "01/13/2026"],
         ["1" * 40],
@@ -214,3 +215,24 @@ def test_a_second_file_is_spelt_as_the_first(db, save):
     save("tier\n" + "Gold\nTin\n" * 50, "before.csv")
     save("tier\n" + "GOLD\ntin\n" * 50, "after.csv")
     assert db.drift("before.csv", "after.csv").select("psi").fetchall() == [(0,)]
+
+
+@pytest.mark.parametrize("delimiter", ["\t", "|"])
+def test_a_point_beside_whole_numbers_may_part_thousands(db, column, delimiter):
+    assert column(["950", "1.200", "12.500"], delimiter, decimal=",") == [950, 1200, 12500]
+    with pytest.raises(dbmine.Error, match=r"1\.2 .* or 1200 "):
+        db.summarize("a.csv")
+    assert column(["950.000", "1.200", "0"], delimiter) == [950, 1.2, 0]
+    assert column(["950", "1.125"], delimiter) == [950, 1.125]
+
+
+@pytest.mark.parametrize("codes", [["OK", "NG"], ["TX", "NY", "CA"], ["AB", "OO", "BB"]], ids=str)
+def test_na_is_missing_among_codes_that_are_not_countries(column, codes):
+    assert column([*codes, "NA"]) == [*codes, None]
+
+
+@pytest.mark.parametrize("odd", ["TBD", "30/02/2026", "03/25/2026", "2026-03-25"])
+def test_a_cell_that_does_not_fit_the_dates_is_named(db, column, notes, odd):
+    column([*(f"{day}/03/2026" for day in range(10, 30)), odd])
+    assert f'"x" has "{odd}", which does not fit its other dates' in notes()
+    assert db.summarize("a.csv", features="x", read={"missing_values": odd}).fetchall()[0][1] == "DATE"

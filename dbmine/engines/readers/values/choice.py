@@ -90,9 +90,16 @@ class Column:
         return []
 
     def stray(self) -> str | None:
-        """A cell that keeps a column of numbers from being read as one."""
+        """What to say of a cell that keeps a column of numbers or dates from being read as one."""
         words = [cell for cell in self.examples if not re.fullmatch(r"-?[0-9][0-9.,]*", cell)]
-        return words[0] if words and len(words) <= len(self.examples) / 10 else None
+        if words and len(words) <= len(self.examples) / 10:
+            return f'"{self.name}" has "{words[0]:.40}" among its numbers.'
+        if odd := dates.misfit([cell[:_LONGEST_VALUE] for cell in self.examples]):
+            return (
+                f'"{self.name}" has "{odd:.40}", which does not fit its other dates. Correct that cell, '
+                f"or if it stands for a missing value, give {setting('missing_values', [odd])}."
+            )
+        return None
 
     def _allows(self, format: Format, request: Request) -> bool:
         kind = "number" if format.type == "BIGINT" else format.kind
@@ -183,17 +190,17 @@ def _settled(
                 return Choice(rivals=tuple(formats))
             return Choice(by_convention[conventions.pop()])
     formats = dates.likely(formats, column.examples) if formats[0].kind == "date" else formats
-    if len(formats) == 1 or (formats[0].kind == "number" and _takes_a_point(formats[0], delimiter)):
+    if len(formats) == 1 or (formats[0].kind == "number" and _takes_a_point(formats[0], column, delimiter)):
         return Choice(formats[0])
     agree = all(_agree(formats, cell) for cell in column.examples)
     return Choice(replace(formats[0], convention="") if agree else VERBATIM, tuple(formats))
 
 
-def _takes_a_point(format: Format, delimiter: str | None) -> bool:
-    """Semicolons between cells go with decimal commas. Elsewhere only 1,200 is in doubt, and not always."""
+def _takes_a_point(format: Format, column: Column, delimiter: str | None) -> bool:
+    """Semicolons between cells go with decimal commas. Elsewhere 1,200 is in doubt, and 1.200 beside 950."""
     if re.search("[$£]", format.unit) or delimiter == ",":
         return True
-    return delimiter != ";" and not format.thousands
+    return delimiter != ";" and not format.thousands and not numbers.look_grouped(column.examples)
 
 
 def _agree(formats: Sequence[Format], cell: str) -> bool:

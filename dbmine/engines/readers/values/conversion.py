@@ -37,7 +37,7 @@ class Converted:
     doubt: str | None = None
     """Why it was left as text, if it has rival readings."""
     stray: str | None = None
-    """Or the word among its numbers."""
+    """Or which cell does not fit its numbers or dates."""
 
     def from_stored(self, value: Sql) -> Sql:
         return self.text.tidied(value) if self.text else value

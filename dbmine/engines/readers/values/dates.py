@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cache
 
 from dbmine.engines.formats import Format
@@ -48,7 +48,7 @@ def candidates(cells: Collection[str], own_pattern: str | None = None) -> list[F
     for pattern, order in _PATTERNS.items():
         if _MARKS[pattern] <= set(first) and all(_day(pattern, cell) for cell in cells):
             parts = [match.groupdict() for cell in cells if (match := _regex(pattern).fullmatch(cell))]
-            if "%d" not in pattern and _are_days(parts):
+            if "%d" not in pattern and (_are_days(parts) or _are_seasons(parts)):
                 continue
             timed, zoned = (any(part.get(field) for part in parts) for field in ("clock", "zone"))
             type = _ZONED if zoned else "TIMESTAMP" if timed else "DATE"
@@ -69,6 +69,13 @@ def likely(formats: list[Format], cells: Collection[str]) -> list[Format]:
         if len({field[2] for field in fields}) <= max(3, len({field[0] for field in fields})):
             del by_order["ymd"]
     return list(by_order.values())
+
+
+def misfit(cells: Sequence[str]) -> str | None:
+    """The first cell that is not a date as most of the cells write them, if most do."""
+    patterns = [p for p in _PATTERNS if any(_MARKS[p] <= set(cell) and _day(p, cell) for cell in cells[:3])]
+    odd = min(([cell for cell in cells if not _day(p, cell)] for p in patterns), key=len, default=[])
+    return odd[0] if 0 < len(odd) <= len(cells) / 2 else None
 
 
 def is_plain(format: Format, cell: Sql, cast: Sql) -> Sql | None:
@@ -160,6 +167,12 @@ def _are_days(parts: list[dict[str, str]]) -> bool:
     """Whether Jan-01, Jan-02 and so on are days without a year, and not Januaries."""
     numbers = {int(part.get("y", 0)) for part in parts}
     return len(numbers) > 12 and numbers <= set(range(1, 32))
+
+
+def _are_seasons(parts: list[dict[str, str]]) -> bool:
+    """Whether 2009-10, 2010-11 and so on each span two years, and are not an October and a November."""
+    spans = {(int(part.get("Y", 0)), int(part.get("m", 0))) for part in parts}
+    return len(spans) > 1 and all(end == (start + 1) % 100 for start, end in spans)
 
 
 def _fits_own(pattern: str, cell: str) -> bool:

@@ -36,6 +36,12 @@ def candidates(cells: Collection[str], wanted: bool) -> list[Format]:
     return found
 
 
+def look_grouped(cells: Collection[str]) -> bool:
+    """Whether the cells are like 950 and 1.200: decimals would be 950.000 and 1.200, or 950 and 1.2."""
+    has_whole = any("." not in cell and re.search("[1-9]", cell) for cell in cells)
+    return has_whole and any(re.search(r"\.[0-9]{2}0", cell) for cell in cells)
+
+
 def is_plain(format: Format, cell: Sql, cast: Sql) -> Sql | None:
     """Whether the cell's cast, which is quick, is also right. None if it never is."""
     if format.convention == "," or format.unit:
