@@ -26,7 +26,7 @@ from dbmine.models.fitted import About
 
 _MOST_LEAVES = 1024
 _TREES_AT_ONCE = 5
-_MOST_CHANNELS = 32
+_MOST_CHANNELS = 8
 _ROWS_PER_LEAF = 100
 """A tree's sample is no larger than this for each of its leaves: more rows would hardly change it."""
 _UNIT = 1e-3
@@ -48,7 +48,9 @@ def fit(call: Call, training: Training, options: Options) -> RandomForest:
     coded = [*encoder.columns(), *category_statistics(encoder, task, encoder.rows)]
     max_features = _features_per_node(options.max_features, len(coded), training.classifies)
     n_leaves = max(min(options.max_leaves or _MOST_LEAVES, training.count), 2)
-    rules = TreeRules(n_leaves, options.max_depth, options.min_samples_leaf, node_features=max_features)
+    rules = TreeRules(
+        n_leaves, options.max_depth, options.min_samples_leaf, node_features=max_features, batched=True
+    )
     judged = OutOfBag(encoder, task, coded, _grow(call, encoder, task, coded, rules, options.trees))
     if not (options.max_leaves or options.max_depth or options.min_samples_leaf > 1):
         judged.shrink()

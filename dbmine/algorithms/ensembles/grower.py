@@ -32,6 +32,8 @@ class TreeRules:
     category_smoothing: float = 0.0
     node_features: int | None = None
     """How many features each node draws to choose among. By default it has all of the tree's."""
+    batched: bool = False
+    """Split the best leaves several at a time, and not strictly best first. It takes far fewer waves."""
 
 
 @dataclass(frozen=True)
@@ -105,12 +107,12 @@ class Grower:
     def _start(self, draw: Draw, max_leaves: int) -> None:
         rules, per_hessian = self.rules, draw.hessian_scale
         self._growth[0] = (
-            *(max_leaves, rules.max_depth or max_leaves, draw.counted, self._subtracts),
+            *(max_leaves, rules.max_depth or max_leaves, draw.counted, self._subtracts, rules.batched),
             min(rules.min_samples_leaf if draw.counted else 1 + int(rules.min_hessian * per_hessian), 2**30),
             max(rules.l2 * per_hessian, 1e-9),
             rules.category_smoothing * per_hessian,
             per_hessian / draw.gradient_scale,
-            *(1, 1, 0, 0, 0),
+            *(1, 1, 0, 0, 0, 0),
         )
         self._nodes[0] = (0, 0, 0, 0, 0, 0, draw.salt, 0.0, -np.inf, np.inf)
 

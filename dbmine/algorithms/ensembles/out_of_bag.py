@@ -8,7 +8,7 @@ import numpy as np
 from dbmine.algorithms.ensembles.encoding import Coded, Encoder
 from dbmine.algorithms.ensembles.grower import GrownTree
 from dbmine.algorithms.ensembles.objectives import Task
-from dbmine.backends.gradients import Draw, FloatArray, IntArray
+from dbmine.backends.gradients import Draw, Flags, FloatArray, IntArray
 from dbmine.backends.memory.margins import Routes, add_trees
 from dbmine.columns.decisions import Calibration
 from dbmine.columns.targets import Target
@@ -18,7 +18,7 @@ PRIOR_TREES = 0.1
 """The classes' shares get the vote of this part of a tree, so that no probability is 0."""
 
 _MOST_ROWS, _MOST_CELLS = 20_000, 200_000
-_CALIBRATION_CELLS, _FEWEST_TO_CALIBRATE = 20_000, 100
+_CALIBRATION_CELLS, _FEWEST_TO_CALIBRATE = 6_000, 100
 _FEWEST_LEAVES = 8
 
 
@@ -65,7 +65,9 @@ class OutOfBag:
         if wanted is False or len(self._y) < _FEWEST_TO_CALIBRATE:
             return None
         scores, actual = self._scores()
-        some = slice(None, None, max(1, min(scores.size // _CALIBRATION_CELLS, len(actual) // 2_000)))
+        if not (wanted or _in_doubt(scores.max(axis=1), scores.argmax(axis=1) == actual)):
+            return None
+        some = slice(None, None, max(1, len(actual) // max(_CALIBRATION_CELLS // scores.shape[1], 1_000)))
         truth, weight = actual[:, None] == np.arange(scores.shape[1]), self._w / self._w.mean()
         calibration = fit_calibration(HeldOut(scores[some], truth[some], weight[some]))
         return calibration if wanted or HeldOut(scores, truth, weight).clearly_gains(calibration) else None
@@ -118,6 +120,12 @@ class OutOfBag:
 
     def _mean(self, values: FloatArray) -> float:
         return float(np.average(values, weights=self._w))
+
+
+def _in_doubt(confidence: FloatArray, right: Flags) -> bool:
+    """Spiegelhalter's test, at three standard errors. It is far quicker than fitting a calibration."""
+    slope = 1 - 2 * confidence
+    return bool(((right - confidence) @ slope) ** 2 > 9 * (slope**2 @ (confidence * (1 - confidence))))
 
 
 def _auc(rates: FloatArray, positives: FloatArray, negatives: FloatArray) -> dict[str, float]:

@@ -26,9 +26,15 @@ FEATURE = np.dtype([(field, np.int64) for field in ("n_bins", "categorical", "mo
 
 GROWTH = np.dtype(
     [
-        *((field, np.int64) for field in ("max_leaves", "max_depth", "counted", "subtracts", "least")),
+        *(
+            (field, np.int64)
+            for field in ("max_leaves", "max_depth", "counted", "subtracts", "batched", "least")
+        ),
         *((field, np.float64) for field in ("l2", "smoothing", "step")),
-        *((field, np.int64) for field in ("n_nodes", "n_slots", "n_open", "n_waiting", "n_splits")),
+        *(
+            (field, np.int64)
+            for field in ("n_nodes", "n_slots", "n_open", "n_waiting", "n_splits", "batch_start")
+        ),
     ]
 )
 """The rules, in the units of the packed sums, and how far the tree has got. `least` is the least hessian
@@ -302,6 +308,46 @@ def _choose_columns(node: Records, usable: IntArray, columns: IntArray) -> None:
 
 
 @kernel
+def _accept_best(open_nodes: IntArray, accepted: IntArray, growth: Records) -> None:
+    growth["n_open"] -= 1
+    accepted[growth["n_splits"]] = open_nodes[growth["n_open"]]
+    growth["n_splits"] += 1
+
+
+@kernel
+def _next_best(nodes: Records, open_nodes: IntArray, accepted: IntArray, growth: Records) -> IntArray:
+    """Accept the best splits while their children are known. Gives the nodes whose children to find next.
+
+    Beside the best node are the next best, in case they are wanted: that saves passes, and changes no tree.
+    """
+    while growth["n_open"] and growth["n_splits"] + 1 < growth["max_leaves"]:
+        left = nodes[open_nodes[growth["n_open"] - 1]]["left"]
+        if not left:
+            break
+        _accept_best(open_nodes, accepted, growth)
+        for child in range(left, left + 2):
+            _open(nodes, open_nodes, growth, child)
+    wanted = growth["max_leaves"] - 1 - growth["n_splits"]
+    room = max((len(nodes) - 1 - growth["n_nodes"]) // 2 - wanted, 1)
+    best = np.empty(min((wanted + 1) // 2, room, growth["n_open"]), np.int64)
+    for rank in range(len(best)):
+        best[rank] = open_nodes[growth["n_open"] - 1 - rank]
+    return best
+
+
+@kernel
+def _next_batch(nodes: Records, open_nodes: IntArray, accepted: IntArray, growth: Records) -> IntArray:
+    """Accept the best quarter of the open nodes at once. Gives those whose children are still to be found."""
+    if growth["n_nodes"] > 2 * growth["n_splits"]:
+        for child in range(2 * growth["batch_start"] + 1, growth["n_nodes"]):
+            _open(nodes, open_nodes, growth, child)
+        growth["batch_start"] = growth["n_splits"]
+        for _ in range(min((growth["n_open"] + 3) // 4, growth["max_leaves"] - 1 - growth["n_splits"])):
+            _accept_best(open_nodes, accepted, growth)
+    return accepted[growth["n_nodes"] // 2 : growth["n_splits"]]
+
+
+@kernel
 def advance(
     tree: tuple[Records, Records, IntArray, Flags, IntArray, IntArray],
     room: tuple[FloatArray, FloatArray, Narrow, IntArray],
@@ -313,7 +359,6 @@ def advance(
 ) -> tuple[int, int]:
     """Search the histograms of the last wave, accept what splits are certain, and plan the next wave.
 
-    A wave also opens the next best nodes, in case they are wanted: that saves passes, and changes no tree.
     Gives its numbers of splits and of nodes, which are 0 when the tree is complete.
     """
     growths, nodes, sums, goes_right, open_nodes, accepted = tree
@@ -343,24 +388,14 @@ def advance(
         waiting[0], growth["n_waiting"] = 0, 1
 
     n_splits = 0
-    if not growth["n_waiting"]:
-        while growth["n_open"] and growth["n_splits"] + 1 < growth["max_leaves"]:
-            best = open_nodes[growth["n_open"] - 1]
-            if not nodes[best]["left"]:
-                break
-            accepted[growth["n_splits"]] = best
-            growth["n_splits"] += 1
-            growth["n_open"] -= 1
-            for child in range(nodes[best]["left"], nodes[best]["left"] + 2):
-                _open(nodes, open_nodes, growth, child)
-        wanted = growth["max_leaves"] - 1 - growth["n_splits"]
-        for rank in range(min((wanted + 1) // 2, growth["n_open"])):
-            at = open_nodes[growth["n_open"] - 1 - rank]
-            if growth["n_waiting"] + 2 > len(waiting) or (
-                rank and growth["n_nodes"] + 2 * wanted >= len(nodes)
-            ):
-                break
-            if not nodes[at]["left"]:
+    if nodes[0]["tried"] and not growth["n_waiting"]:
+        chosen = (
+            _next_batch(nodes, open_nodes, accepted, growth)
+            if growth["batched"]
+            else _next_best(nodes, open_nodes, accepted, growth)
+        )
+        for at in chosen:
+            if growth["n_waiting"] + 2 <= len(waiting) and not nodes[at]["left"]:
                 _add_children(nodes, sums, features, growth, at, waiting)
                 splits[n_splits, 0], splits[n_splits, 1] = at, nodes[at]["feature"]
                 splits[n_splits, 2] = nodes[at]["left"]
