@@ -36,6 +36,8 @@ def open_sources(
             options=_options(read, source, names),
             used=tuple(text.lower() for text in _named(values, function)) if scores else (),
             untyped=call.session.prints and scores,
+            item=str(values.get("item") or "").lower() or None,
+            time=str(values.get("time") or "").lower() or None,
             baskets=parameters[source].option.baskets,
             rows="none" if binding else "lazy" if function.kind == "view" else "stored",
         )

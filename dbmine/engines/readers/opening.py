@@ -42,14 +42,9 @@ _lock = threading.Lock()
 def open_file(engine: Engine, reference: Reference, request: Request) -> Table:
     paths = find(engine, reference)
     if _format(reference, paths) == "parquet":
-        is_glob = (
-            len(paths) != 1
-            and "*" in reference.text
-            and Reference("file", reference.text).format == "parquet"
-        )
-        rows = native.parquet(
-            engine, native.listed(paths) if paths and not is_glob else literal(reference.text)
-        )
+        is_glob = "*" in reference.text and reference.format == "parquet"  # which keeps the SQL short
+        files = literal(reference.text) if is_glob or not paths else native.listed(paths)
+        rows = native.parquet(engine, files)
         return Table(reference.label, rows, engine.schema(sql("FROM {rows}", rows=rows)))
     return read(engine, reference, paths, request)[1]
 

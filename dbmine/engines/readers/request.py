@@ -25,6 +25,10 @@ class Request:
     """The known columns that are of no use as text."""
     baskets: bool = False
     """Whether the function can take each line as a list of items."""
+    item: str | None = None
+    """The column of items, in which 101,205 is two of them."""
+    time: str | None = None
+    """The column of times, which must not be left as text for one odd cell."""
     rows: Literal["stored", "lazy", "none"] = "stored"
     """Where the rows are wanted: in a scratch table, left in the file if it allows, or not at all."""
 

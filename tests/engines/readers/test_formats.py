@@ -173,3 +173,15 @@ def test_public_baskets_and_months(db):
     assert found.fetchall() == [(["whole milk"], 2513, 2513 / 9835)]
     months = db.split(shared("data/saved/airline-passengers.csv")).aggregate("min(Month), max(Month)")
     assert months.fetchall() == [(dt.date(1949, 1, 1), dt.date(1960, 12, 1))]
+
+
+@pytest.mark.parametrize("days", [["2026-02-27", "2026-02-30", "2026-03-01"], ["25/03/2026", "03/25/2026"]])
+def test_the_cell_that_keeps_a_time_column_from_being_dates_is_named(db, save, days):
+    save("day,x\n" + "".join(f"{day},1\n" for day in days))
+    with pytest.raises(dbmine.Error, match=f'"day" must be a date.* holds "{days[1]}"'):
+        db.change_points("a.csv", time="day", value="x")
+
+
+def test_numbers_joined_in_a_cell_of_items_are_not_one_number(db, save):
+    found = db.itemsets(save('id,items\n1,"101,205"\n2,"101,205,300"\n3,300\n'), item="items", min_count=2)
+    assert (["101", "205"], 2) in found.select("items, count").fetchall()

@@ -102,6 +102,13 @@ def test_a_file_without_a_header_may_lack_a_columns_values(db, save):
     assert model.predict(save("1,,low\n9,,high\n")).select("prediction").fetchall() == [("low",), ("high",)]
 
 
+def test_a_model_remembers_that_its_file_had_no_header(db, save):
+    model = db.one_r(save("red,big,yes\nblue,big,no\n" * 20), target="column2")
+    for header in ("", "column0,column1\n"):
+        scored = model.predict(save(f"{header}red,big\nblue,small\n"))
+        assert scored.select("prediction").fetchall() == [("yes",), ("no",)]
+
+
 def test_a_file_that_only_python_reads(db, save):
     model = train(db, save, [("Zoë", "first"), ("Ann", "second")], name="m")
     save("x\tid\nzoë\t1\nAnn\t2\n".encode("utf-16"))

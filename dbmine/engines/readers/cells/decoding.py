@@ -59,9 +59,10 @@ def text_of(path: Path, encoding: str, label: str) -> Iterator[IO[str]]:
         with _binary(path) as file:
             lines = enumerate(io.TextIOWrapper(file, encoding, errors="replace"), 1)
             line = next((number for number, text in lines if "\ufffd" in text), 1)
+        other = "cp932" if encoding == "cp1252" else "cp1252"
         raise Error(
             f"line {line:,} of {label} is not {encoding}. Save the whole file in one encoding, "
-            f"or name its encoding, as in {setting('encoding', 'cp1252')}."
+            f"or name its encoding, as in {setting('encoding', other)}."
         ) from fault
 
 

@@ -33,7 +33,7 @@ def read(engine: Engine, path: Path, label: str, request: Request, in_place: boo
         head = list(islice(lines, (options.get("skip") or 0) + min(HEAD, len(texts))))
         regular = is_utf8(encoding) and dialect.delimiter != SPACE and not dialect.padded
         if in_place and regular and not options.get("footer") and not wants_baskets(head, request):
-            layout = layout_of(head, label, options)
+            layout = layout_of(head, label, request)
             # DuckDB skips records, and not lines, and may take a title's quote for the start of one.
             above = [line for line in head if line.number < layout.first_line]
             if len(above) == layout.first_line - 1 and not options.get("skip"):

@@ -2,14 +2,13 @@
 
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from dbmine.declare import ReadOptions
-from dbmine.engines.readers.request import setting
+from dbmine.engines.readers.request import Request, setting
 from dbmine.engines.readers.values import dates, numbers
 from dbmine.engines.readers.values.markers import SPACES, is_marker
 from dbmine.errors import Error, plural
@@ -52,7 +51,8 @@ class Layout:
     notes: tuple[str, ...]
 
 
-def layout_of(head: Sequence[Line], label: str, options: ReadOptions) -> Layout:
+def layout_of(head: Sequence[Line], label: str, request: Request) -> Layout:
+    options = request.options
     lines = [line for line in head if not line.is_blank and line.number > (options.get("skip") or 0)]
     if not lines:
         raise Error(f"{label} is empty{' after the skipped lines' * bool(options.get('skip'))}.")
@@ -60,6 +60,8 @@ def layout_of(head: Sequence[Line], label: str, options: ReadOptions) -> Layout:
     at = 0 if options.get("skip") is not None else table.top()
     top, rest, notes = lines[at], lines[at + 1 :], []
     header = options.get("header")
+    if header is None and request.scoring and _are_made_up(request.known) and not table.names_values(top):
+        header = _are_made_up(top.filled[:1])  # as in training, unless the file has been given those names
     if header is None:
         header = table.has_header(top, rest)
         if at and not table.is_sure_of(lines[:at], top, header):
@@ -260,6 +262,10 @@ def _kind(cell: str) -> str | None:
     if not re.search("[0-9]", cell) or len(cell) > 40:
         return None
     return "date" if dates.candidates([cell]) else "number" if numbers.candidates([cell], True) else None
+
+
+def _are_made_up(names: Collection[str]) -> bool:
+    return bool(names) and all(re.fullmatch("column[0-9]+", name) for name in names)
 
 
 def _names(cells: Sequence[str]) -> tuple[list[str], frozenset[str]]:

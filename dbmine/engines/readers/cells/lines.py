@@ -22,7 +22,7 @@ def cells_of_lines(
     options = request.options
     if wants_baskets(head, request):
         return _baskets(engine, head, rest, label, request)
-    layout = layout_of(head, label, options)
+    layout = layout_of(head, label, request)
     schema, notes = dict.fromkeys(layout.names, "VARCHAR"), list(layout.notes)
     rows = uploaded(
         engine, schema, rows_of(chain(head, rest), layout, label, options.get("footer") or 0, notes)

@@ -4,15 +4,17 @@ The pass converts each cell by the format that the examples so far suggest, and 
 fit. Those become examples too, and the pass is repeated until the formats hold for every cell.
 """
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dbmine.engines.base import Engine
 from dbmine.engines.formats import VERBATIM, Format
 from dbmine.engines.fragments import Sql, alias, balanced, literal, name, sql, subquery
 from dbmine.engines.readers.cells.columns import Cells
 from dbmine.engines.readers.request import Request, setting
+from dbmine.engines.readers.values import dates
 from dbmine.engines.readers.values.categories import Categories, categories, tallies
 from dbmine.engines.readers.values.choice import Care, Choice, Column, ambiguity, choose, parsed, try_cast
 from dbmine.engines.readers.values.markers import AMONG_VALUES, trimmed
@@ -77,6 +79,8 @@ def convert(engine: Engine, cells: Cells, request: Request) -> Conversion:
         first = engine.fetch(sql("SELECT {x} FROM {rows} LIMIT {n}", x=texts, rows=cells.sql, n=_FIRST_ROWS))
         for at, column in enumerate(columns):
             column.learn((row[at], 1) for row in first if row[at] is not None)
+            if column.name.lower() == request.item and any("," in cell for cell in column.examples):
+                column.wanted = "text"
     if cells.is_large:
         trial = subquery(sql("FROM {rows} LIMIT {n}", rows=cells.sql, n=_TRIAL_ROWS))
         engine.drop(_converge(engine, cells, trial, columns, request)[0])
@@ -175,18 +179,31 @@ def _unlike(choice: Choice, cell: Sql) -> Sql:
     return subquery(balanced("OR", [sql(test, a=first, b=other) for other in others]))
 
 
+def _first_misfit(column: Column, request: Request) -> str:
+    """The first example that no format fits, together with those before it."""
+    cells = list(column.examples)
+
+    def fails(at: int) -> bool:
+        return not replace(column, examples=dict.fromkeys(cells[: at + 1])).candidates(request)
+
+    return cells[bisect_left(range(len(cells) - 1), True, key=fails)]
+
+
+def _is_mostly_dates(column: Column) -> bool:
+    cells = list(column.examples)[:10]
+    return sum(bool(dates.candidates([cell[:60]])) for cell in cells) > len(cells) / 2
+
+
 def _refuse_misfit(column: Column, choice: Choice, request: Request) -> None:
     """A column that must have a type, and cannot."""
     required = {name.strip().lower() for name in [*request.required, *(request.options.get("types") or ())]}
+    if column.name.lower() == request.time and not column.wanted and _is_mostly_dates(column):
+        column, required = replace(column, wanted="date"), {request.time}
     if choice.format.kind != "text" or column.wanted not in _KINDS or column.name.lower() not in required:
         return
     if choice.rivals:
         raise Error(ambiguity(column, choice.rivals))
-    cells, column.examples = column.examples, {}
-    for cell in cells:
-        column.examples[cell] = None
-        if not column.candidates(request):
-            break
+    cell = _first_misfit(column, request)
     unit = f" in {column.known.unit}" if column.known and column.known.unit else ""
     raise Error(
         f'"{column.name}" must be {_KINDS[column.wanted]}{unit}, written in one way, but holds "{cell}". '
