@@ -3,6 +3,8 @@
 A page is given by its path under the dialect's entry in `MANUALS`, or by its whole address.
 """
 
+UNCONFIRMED = "no page was read"
+
 MANUALS = {
     "snowflake": "https://docs.snowflake.com/en/",
     "bigquery": "https://docs.cloud.google.com/bigquery/",
@@ -62,9 +64,7 @@ FUNCTIONS = {
         "t-sql/functions/logical-functions-greatest-transact-sql": "GREATEST LEAST",
         "t-sql/functions/datediff-big-transact-sql": "DATEDIFF DATEDIFF_BIG",
         "t-sql/functions/datalength-transact-sql": "DATALENGTH",
-        "t-sql/functions/isnull-transact-sql": "ISNULL",
-        "t-sql/functions/rtrim-transact-sql": "RTRIM",
-        "t-sql/language-elements/nullif-transact-sql": "NULLIF",
+        UNCONFIRMED: "ISNULL NULLIF RTRIM",
         "t-sql/functions/nchar-transact-sql": "NCHAR",
         "t-sql/functions/switchoffset-transact-sql": "SWITCHOFFSET",
         "t-sql/language-elements/coalesce-transact-sql": "COALESCE",
@@ -73,7 +73,7 @@ FUNCTIONS = {
         _ORACLE
         + "Single-Row-Functions.html": "ABS CHR COALESCE EXP FLOOR GREATEST LEAST LN MOD NULLIF ROUND SQRT "
         "RTRIM SYS_EXTRACT_UTC TO_CHAR TO_NUMBER",
-        "en/database/oracle/oracle-database/19/arpls/UTL_I18N.html": "STRING_TO_RAW",
+        UNCONFIRMED: "STRING_TO_RAW",
     },
     "databricks": {
         _DATABRICKS + "sql-ref-functions-builtin-alpha": "ABS",
