@@ -143,3 +143,12 @@ def test_a_clean_file_gives_the_model_that_its_table_does(db):
         db.naive_bayes(PENGUINS, target="species").fitted
         == db.naive_bayes("penguins", target="species").fitted
     )
+
+
+def test_a_file_is_read_in_the_same_way_for_postgres(postgres_url, save):
+    save(("x;y\n" + "1,5;low\n2.000,5;High\n3;Low \n1;low\n" * 20).encode("utf-16"), "train.csv")
+    save("x;code\n1.900;1.10\n2;12E3\n")
+    with dbmine.connect(postgres_url) as db:
+        model = db.one_r("train.csv", target="y", name="m")
+        for result in (model.predict("a.csv"), db.sql("FROM dm_predict('m', 'a.csv')")):
+            assert [row[:3] for row in result.fetchall()] == [(1900, "1.10", "High"), (2, "12E3", "low")]
