@@ -39,16 +39,16 @@ def has_true_copies(training: Training) -> bool:
         halves = _halves(training)
         if paired < _FEW * share * training.count or not all(halves):
             return False
-        found = equal_pairs(*halves, [*every, name("y")], [name("y")])
+        found = equal_pairs(*halves, *([[*every, name("y")], [name("y")]] if training.target else []))
     # The sample takes a row's copies all or not at all, and other pairs only if it takes both rows.
     all_pairs = training.count * (training.count - 1)
-    left, right, whole, same_target = (
+    left, right, *with_target = (
         (min(pairs, copies) / share + max(pairs - copies, 0) / share**2) / all_pairs for _, pairs, _ in found
     )
     alike = copies / share / all_pairs
-    return alike >= _BEYOND_CHANCE * left * right and 1 - whole / alike <= (1 - _AGREEMENT) * (
-        1 - same_target
-    )
+    whole, same_target = with_target or (alike, 0)
+    agree = 1 - whole / alike <= (1 - _AGREEMENT) * (1 - same_target)
+    return bool(alike >= _BEYOND_CHANCE * left * right and agree)
 
 
 def _halves(training: Training) -> tuple[list[Sql], list[Sql]]:

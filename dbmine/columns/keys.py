@@ -5,12 +5,13 @@ import re
 from collections.abc import Sequence
 
 from dbmine.columns.features import ticks
-from dbmine.columns.roles import cleaned
+from dbmine.columns.roles import aggregate, cleaned
 from dbmine.columns.targets import Target
 from dbmine.columns.types import NUMBERS, Column, family
 from dbmine.columns.usable import Usable
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, balanced, cast, sql
+from dbmine.engines.tables import Table
 from dbmine.errors import Error
 
 _ENTITY = (
@@ -70,6 +71,19 @@ def guess_keys(usable: Usable, target: Target, suspects: Sequence[str]) -> dict[
         if reason := _why_key(column, keys, present, within, overall):
             found.append((keys, column, reason))
     return {column: reason for _, column, reason in sorted(found)}
+
+
+def evident_key(engine: Engine, source: Table) -> Column | None:
+    """The key that a source shows without a target to judge by. Of several, that with the fewest values."""
+    found = []
+    for column, type in source.schema.items():
+        if named_like_key(column, type):
+            value = cleaned(engine, column, type)
+            figures = [sql("count(DISTINCT {x})", x=value), sql("count({x})", x=value)]
+            keys, rows = aggregate(engine, source.sql, figures)
+            if _why_key(column, keys, rows, 0, 0):
+                found.append((keys, column))
+    return Column(key := min(found)[1], source.schema[key], True) if found else None
 
 
 def _why_key(column: str, keys: int, rows: int, within: float, overall: float) -> str | None:

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from dbmine.call import Call
 from dbmine.columns.added import added_shape, carried, with_added
-from dbmine.columns.draws import DRAWS, drawn
+from dbmine.columns.copies import has_true_copies
+from dbmine.columns.draws import DRAWS, drawn, drawn_by_content, drawn_by_entity
 from dbmine.columns.groups import Groups, grouped
-from dbmine.columns.keys import whole_number
+from dbmine.columns.keys import entity_number, evident_key, whole_number
 from dbmine.columns.roles import cleaned, profile
 from dbmine.columns.training import Training
 from dbmine.columns.types import Column, family
@@ -34,16 +35,21 @@ def parts(
     if not strata.rows:
         raise Error(f"{source.label} has no rows.")
     along = carried(engine, source)
-    rows = _by_key(strata, keys, along, seed) if keys else _by_content(strata, along, seed)
+    if keys:
+        rows, together = _by_key(strata, keys, along, seed), True
+    else:
+        rows, together = _by_content(call, strata, along, seed, guess=key is None)
     cutoff = sql("{cutoff}", cutoff=round(share * DRAWS))
     if strata.columns or not keys:
-        rows, cutoff = _with_cutoffs(engine, rows, [*map(name, along)], share, bool(keys)), name("cutoff")
+        rows, cutoff = _with_cutoffs(engine, rows, [*map(name, along)], share, together), name("cutoff")
     part = sql("CASE WHEN draw < {cutoff} THEN 'test' ELSE 'train' END", cutoff=cutoff)
     return with_added(engine, source, rows, {"part": part}, prefix)
 
 
-def _by_content(strata: Groups, along: dict[str, Sql], seed: int) -> Sql:
-    """Each row with a draw from all of its values, in which copies of a row differ."""
+def _by_content(
+    call: Call, strata: Groups, along: dict[str, Sql], seed: int, guess: bool
+) -> tuple[Sql, bool]:
+    """Each row with a draw from all of its values, and whether rows that belong together share one."""
     engine, schema = strata.engine, strata.source.schema
     columns, cells = {}, [alias(cell, column) for column, cell in along.items()]
     for at, (column, type) in enumerate(schema.items()):
@@ -52,8 +58,19 @@ def _by_content(strata: Groups, along: dict[str, Sql], seed: int) -> Sql:
         cells.append(alias(cleaned(engine, column, type), f"x{at}"))
     cells.append(alias(1, "w"))
     features = profile(engine, replace(strata, columns=[]).numbered(cells), columns)
-    rows = strata.numbered(cells)
-    return drawn(Training(engine, rows, strata.rows, 0, features, None, False, [], seed, ("g", *along)))
+    key = evident_key(engine, strata.source) if guess else None
+    cells += [alias(entity_number(engine, [key]), "entity")] if key else []
+    carry = ("g", *along, *(["entity"] if key else []))
+    training = Training(
+        engine, strata.numbered(cells), strata.rows, 0, features, None, False, [], seed, carry
+    )
+    if key:
+        call.note(f'"{key.name}" is taken as the key, so its rows stay together. To part them, give key=[].')
+        return drawn_by_entity(training), True
+    if guess and has_true_copies(training):
+        call.note("The copies of a row stay together. To part them, give key=[].")
+        return drawn_by_content(training), True
+    return drawn(training), False
 
 
 def _by_key(strata: Groups, keys: list[str], along: dict[str, Sql], seed: int) -> Sql:

@@ -34,7 +34,9 @@ class Reading:
         if found == "other" or (found in TEMPORAL and wanted in NUMBERS):
             raise self._unreadable()
         if wanted in NUMBERS:
-            return self.column if found in NUMBERS else self.dialect.to_double.format(self.column)
+            return (self.dialect.as_number if found in NUMBERS else self.dialect.to_double).format(
+                self.column
+            )
         return self._as_trained("CAST") if found != wanted or self.any_type else self.column
 
     @property

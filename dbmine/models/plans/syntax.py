@@ -106,6 +106,8 @@ class Dialect:
     moments: Mapping[str, Moment] = field(default_factory=dict)
 
     # Reading a column
+    as_number: str = "{0}"
+    """A column of numbers, where it may hold them as text."""
     to_double: str = "CAST({0} AS DOUBLE)"
     casts_results: bool = False
     """An integer or decimal result is given its exact type, as `predict` runs here too."""

@@ -73,3 +73,20 @@ def test_bad_input_is_refused(db):
         db.split(PENGUINS, test_size=20)
     with pytest.raises(dbmine.Error, match="Convert it"):
         db.split("SELECT [1] AS k", key="k")
+
+
+@pytest.mark.parametrize(
+    "unit", ["if(i % 7 = 0, NULL, i) AS customer_id, sin(j) AS x", "sin(i) AS x, cos(i) AS y"]
+)
+def test_a_customers_rows_and_a_rows_copies_stay_together_unasked(db, unit):
+    rows = f"SELECT {unit} FROM range(200) AS r(i), range(3) AS s(j)"
+    first = db.sql(rows).columns[0]
+
+    def parted(**options):
+        parts = db.split(rows, **options)
+        assert parts.filter("part = 'test'").count("*").fetchall()[0][0] == pytest.approx(150, abs=20)
+        sides = parts.filter(f"{first} IS NOT NULL").aggregate("count(DISTINCT part) AS sides", first)
+        return len(sides.filter("sides > 1"))
+
+    assert parted() == 0
+    assert parted(key=[]) > 50

@@ -1,6 +1,8 @@
 """Values, names and types at which exports usually go wrong, on real engines."""
 
 import math
+import sqlite3
+from contextlib import closing
 
 import pyarrow as pa
 import pytest
@@ -143,3 +145,16 @@ def test_every_trainer_on_real_data(warehouse, credit):
     stored = warehouse.put(source)
     for model in models.values():
         assert_parity(warehouse, model, source, stored)
+
+
+@pytest.mark.parametrize("trainer", ["cart", "linear"])
+def test_sqlite_reads_numbers_that_a_csv_import_left_as_text(db, trainer):
+    rows = "SELECT if(i % 9 = 0, NULL, i * 1.5) AS x, coalesce(x > 95, true) AS y FROM range(200) AS r(i)"
+    model = getattr(db, trainer)(rows, target="y")
+    with closing(sqlite3.connect(":memory:")) as lite:
+        lite.execute("CREATE TABLE t (x TEXT)")
+        lite.executemany(
+            "INSERT INTO t VALUES (?)", db.sql(f"SELECT coalesce(x::TEXT, '') FROM ({rows})").fetchall()
+        )
+        found = lite.execute(f"SELECT prediction FROM ({model.export('sqlite', source='t')})").fetchall()
+    assert found == model.predict(rows).select("prediction").fetchall()

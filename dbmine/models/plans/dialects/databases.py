@@ -106,6 +106,8 @@ SQLITE = Dialect(
         "TIMESTAMPTZ": Moment("'{0}'", _SQLITE_TICKS, by_ticks=True),
         "TIME": Moment("'{0}'", _SQLITE_TICKS.format("'1970-01-01 ' || {0}"), by_ticks=True),
     },
+    # A table imported from CSV is all text, which would be compared as text, and has '' for a gap.
+    as_number="(NULLIF({0}, '') + 0)",
     to_double="CAST({0} AS REAL)",
     exact_text="{0} COLLATE BINARY",
     extremes=("min", "max"),
