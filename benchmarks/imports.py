@@ -12,7 +12,14 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import xgboost
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import dbmine
 from benchmarks.harness import MISSED, Timing, case, timed
@@ -57,6 +64,27 @@ def scoring(scale):
         theirs, expected = timed(lambda peer=peer: peer.predict_proba(new)[:, 1])
         quality = f"differs by {abs(found - expected).max():.1e}"
         yield Timing(f"score {len(new):,} rows", ours, library, theirs, target, quality)
+
+
+@case
+def beside_orbital(scale):
+    """The same scikit-learn pipeline as each tool's exported SQL, run by DuckDB."""
+    import orbital
+    from orbital.types import DoubleColumnType
+
+    (x, y), (new, _) = generated(5_000, 1), generated(int(200_000 * scale), 2)
+    x, new = (frame.select_dtypes("number").fillna(0) for frame in (x, new))
+    db = dbmine.connect()
+    db.connection.from_df(new).create("new")
+    for estimator in (GradientBoostingClassifier(n_estimators=100), LogisticRegression()):
+        pipeline = make_pipeline(StandardScaler(), estimator).fit(x, y)
+        parsed = orbital.parse_pipeline(pipeline, features={column: DoubleColumnType() for column in x})
+        theirs = orbital.export_sql("new", parsed, dialect="duckdb")
+        outputs = ["prediction", "probability_0", "probability_1"]
+        ours = db.import_model(pipeline).export(source="new", keep=[], outputs=outputs)
+        seconds = [timed(lambda query=query: db.sql(query).fetchnumpy(), 2)[0] for query in (ours, theirs)]
+        sizes = f"{len(ours):,} bytes against {len(theirs):,}{MISSED * (len(ours) > len(theirs))}"
+        yield Timing(type(estimator).__name__, seconds[0], "orbital", seconds[1], 1, sizes)
 
 
 def probabilities(model, source):

@@ -140,7 +140,7 @@ def _text_tree(fields: Mapping[str, str]) -> ForeignTree:
     bounds, words = (ints(fields.get(key, "").split()) for key in ("cat_boundaries", "cat_threshold"))
     sets = {int(node): int(thresholds[node]) for node in np.flatnonzero(kinds & _CATEGORICAL)}
     within_limit(sum(abs(int(bounds[at + 1] - bounds[at])) for at in sets.values()), "nodes")
-    counts = fields.get("leaf_count", "").split() or [1] * len(values)
+    counts = fields.get("leaf_count", "").split() or ["1"] * len(values)
     return ForeignTree(
         left=children("left_child"),
         right=children("right_child"),
