@@ -121,8 +121,10 @@ class _Original:
         return False
 
     def _frame(self, rows: Sequence[Row]) -> Any:
-        """Columns that the model drops are there too, as zeros."""
+        """Columns that the model drops are there too, each with one value."""
         cells: list[Any] = [np.zeros(len(rows))] * self.foreign.n_columns
+        for place, example in self.foreign.examples.items():
+            cells[place] = np.full(len(rows), example, object if isinstance(example, str) else None)
         for at, values in enumerate(zip(*rows, strict=True)):
             cells[self.inputs.places[at]] = self._cells(at, values)
         if self.foreign.names is None and not any(table.form == "pandas" for table in self.tables.values()):

@@ -11,6 +11,7 @@ from dbmine.algorithms.ensembles.tree_sum import Link
 from dbmine.algorithms.imports.features import Feature, Floats, Lookup
 from dbmine.algorithms.learners.networks.model import Activation
 from dbmine.columns.targets import MAX_CLASSES
+from dbmine.columns.types import Value
 from dbmine.errors import Error
 
 Ints: TypeAlias = NDArray[np.int64]
@@ -106,6 +107,8 @@ class Foreign:
     """For the features that the estimator itself turns from categories into codes."""
     features: Sequence[Feature] | None = None
     """What a pipeline makes of the columns. Without one, each column is a feature."""
+    examples: Mapping[int, Value] = field(default_factory=dict)
+    """A category of each encoded column, which the pipeline needs even if it later drops the column."""
     predict: Callable[[Any], Any] | None = None
     """The live object's own answers: values, probabilities, or squared distances to the nearest centroid."""
     notes: Sequence[str] = ()

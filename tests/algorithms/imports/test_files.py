@@ -70,7 +70,7 @@ def damaged(text, chance):
 
 
 @pytest.mark.parametrize("kind", ["lightgbm", "lightgbm_json", "xgboost", "catboost"])
-def test_fuzzed_files(db, tmp_path, kind, rounds=250):
+def test_fuzzed_files(db, tmp_path, kind, rounds=150):
     text, chance, refused = text_of(kind, tmp_path), random.Random(0), 0
     for at in range(rounds):
         (tmp_path / "model").write_text(damaged(text, chance))

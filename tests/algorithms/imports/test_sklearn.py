@@ -4,13 +4,23 @@ import numpy as np
 import pytest
 from sklearn import cluster, ensemble, linear_model, neural_network, preprocessing, svm, tree
 from sklearn.compose import make_column_transformer
+from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, OrdinalEncoder, RobustScaler, StandardScaler
 
 import dbmine
 from dbmine.algorithms.imports import trees
-from tests.algorithms.imports.cases import NUMBERS, TEXTS, assert_imports, inputs, library, rows
+from tests.algorithms.imports.cases import (
+    NUMBERS,
+    TEXTS,
+    assert_agrees,
+    assert_imports,
+    inputs,
+    library,
+    rows,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 FEW = {"n_estimators": 3, "max_depth": 3, "random_state": 0}
@@ -128,6 +138,13 @@ def test_xgboost_takes_the_zeros_of_a_sparse_matrix_for_missing(db):
     )
     fitted = make_pipeline(steps, library("xgboost").XGBRegressor(n_estimators=8, max_depth=4, n_jobs=1))
     assert_imports(db, fitted.fit(rows()[COLUMNS], rows().value), rows(1)[COLUMNS], tolerance=3e-6)
+
+
+def test_the_best_pipeline_of_a_search(db):
+    steps = make_pipeline(one_hot(), SelectKBest(k=6), linear_model.SGDClassifier("log_loss", random_state=0))
+    search = GridSearchCV(steps, {"selectkbest__k": [5]}, cv=2).fit(rows()[COLUMNS], rows().flag == 1)
+    model = db.import_model(search, rows(1))
+    assert_agrees(model, rows(1), search.predict_proba(rows(1)[COLUMNS]), ["false", "true"])
 
 
 def test_kmeans(db):

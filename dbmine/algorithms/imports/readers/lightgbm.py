@@ -139,7 +139,9 @@ def _text_tree(fields: Mapping[str, str]) -> ForeignTree:
     kinds, thresholds = ints(of_splits("decision_type")), floats(of_splits("threshold"))
     bounds, words = (ints(fields.get(key, "").split()) for key in ("cat_boundaries", "cat_threshold"))
     sets = {int(node): int(thresholds[node]) for node in np.flatnonzero(kinds & _CATEGORICAL)}
-    within_limit(sum(abs(int(bounds[at + 1] - bounds[at])) for at in sets.values()), "nodes")
+    if sum(len(words[bounds[at] : bounds[at + 1]]) for at in sets.values()) > len(words):
+        raise ValueError("a tree's sets of categories overlap")
+    within_limit(int(np.bitwise_count(words).sum()), "splits times categories")
     counts = fields.get("leaf_count", "").split() or ["1"] * len(values)
     return ForeignTree(
         left=children("left_child"),

@@ -10,6 +10,7 @@ import numpy as np
 from dbmine.algorithms.imports.features import Feature, Lookup, Numeric, Operation, inexact
 from dbmine.algorithms.imports.foreign import Foreign, Trees, unboxed
 from dbmine.algorithms.imports.readers.sklearn import names_of
+from dbmine.columns.types import Value
 from dbmine.errors import Error
 
 Features = Sequence[Feature]
@@ -25,7 +26,8 @@ def from_object(pipeline: Any, last: Foreign) -> Foreign:
     if not hasattr(steps[0], "n_features_in_"):
         raise Error("this Pipeline is not fitted.")
     n_columns = steps[0].n_features_in_
-    features = _chained(steps, [*map(Numeric, range(n_columns))])
+    examples: dict[int, Value] = {}
+    features = _chained(steps, [*map(Numeric, range(n_columns))], examples)
     if len(features) != last.n_columns:
         raise inexact(f"a Pipeline whose steps give {len(features):,} features for {last.n_columns:,}")
     body = last.body
@@ -45,6 +47,7 @@ def from_object(pipeline: Any, last: Foreign) -> Foreign:
         n_columns=n_columns,
         names=names_of(steps[0]),
         features=features,
+        examples=examples,
         predict=predict,
     )
 
@@ -55,22 +58,32 @@ def _is_sparse(step: Any) -> bool:
     return bool(getattr(step, "sparse_output_", getattr(step, "sparse_output", False)))
 
 
-def _chained(steps: Sequence[Any], features: Features) -> Features:
+def _chained(steps: Sequence[Any], features: Features, examples: dict[int, Value]) -> Features:
+    """Adds to `examples` a category of each column that is encoded on the way."""
     for step in steps:
         if step in (None, "passthrough"):
             continue
         kind = type(step).__name__
-        if kind not in _STEPS or not type(step).__module__.startswith("sklearn."):
-            raise inexact(f"the Pipeline step {kind}", f"These can: {', '.join(_STEPS)}.")
-        features = _STEPS[kind](step, features)
+        known = ["Pipeline", "ColumnTransformer", *_STEPS]
+        if kind not in known or not type(step).__module__.startswith("sklearn."):
+            raise inexact(f"the Pipeline step {kind}", f"These can: {', '.join(known)}.")
+        if kind == "Pipeline":
+            features = _chained([inner for _, inner in step.steps], features, examples)
+        elif kind == "ColumnTransformer":
+            features = _columns(step, features, examples)
+        else:
+            for feature, categories in zip(features, getattr(step, "categories_", ()), strict=False):
+                if not _is_blank(categories[0]):
+                    examples.setdefault(feature.column, unboxed(categories[0]))
+            features = _STEPS[kind](step, features)
     return features
 
 
-def _columns(step: Any, features: Features) -> Features:
+def _columns(step: Any, features: Features, examples: dict[int, Value]) -> Features:
     found: list[Feature] = []
     for name, inner, _ in step.transformers_:
         if inner != "drop" and (chosen := [features[at] for at in step._transformer_to_input_indices[name]]):
-            made = _chained([inner], chosen)
+            made = _chained([inner], chosen, examples)
             weight = (step.transformer_weights or {}).get(name)
             found += made if weight is None else _each(made, "multiply", [weight] * len(made))
     return found
@@ -186,8 +199,6 @@ def _ordinal(step: Any, features: Features) -> Features:
 
 
 _STEPS: dict[str, Callable[[Any, Features], Features]] = {
-    "Pipeline": lambda step, features: _chained([inner for _, inner in step.steps], features),
-    "ColumnTransformer": _columns,
     "StandardScaler": _standard,
     "RobustScaler": _robust,
     "MinMaxScaler": _min_max,

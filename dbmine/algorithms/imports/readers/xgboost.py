@@ -94,7 +94,8 @@ def _tree(tree: Mapping[str, Any], output: int, weight: float) -> ForeignTree:
     left, right = ints(tree["left_children"]), ints(tree["right_children"])
     conditions = singles(tree["split_conditions"])  # at a leaf, its value
     runs = [tree.get(f"categories_{part}", ()) for part in ("nodes", "segments", "sizes")]
-    within_limit(sum(map(abs, runs[2])), "splits times categories")
+    if min([0, *runs[1], *runs[2]]) < 0 or sum(runs[2]) > len(tree.get("categories", ())):
+        raise ValueError("a tree's sets of categories overlap")
     listed = {
         int(node): ints(tree["categories"][at : at + n]).tolist() for node, at, n in zip(*runs, strict=True)
     }
