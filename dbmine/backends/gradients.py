@@ -48,7 +48,6 @@ class Loss:
     def of(self, y: NDArray[Any], margins: NDArray[Any]) -> NDArray[Any]:
         """Each row's loss: half its deviance, for counts. `margins` is (..., n_outputs, n_rows)."""
         margin = margins[..., 0, :]
-        loss: NDArray[Any]
         match self.objective:
             case Objective.QUANTILE:
                 loss = np.maximum(self.quantile * (y - margin), (self.quantile - 1) * (y - margin))
@@ -65,7 +64,7 @@ class Loss:
                 loss = 2 * (root - np.sqrt(y)) ** 2 / root
             case _:
                 loss = (margin - y) ** 2
-        return loss
+        return np.asarray(loss)
 
 
 @dataclass(frozen=True)

@@ -82,5 +82,6 @@ class Booster:
 
     def _share(self) -> float:
         """The first trees find large effects, which few rows show. The later ones need more."""
-        size = max(50 * self.rows.n_rows**0.5 * min(1 + len(self.trees) / 150, 4), _LEAST_SAMPLE)
+        first = min(self.rows.n_rows / 5, 75 * self.rows.n_rows**0.5)
+        size = max(first * min(1 + len(self.trees) / 150, 4), _LEAST_SAMPLE)
         return self.settings.subsample or min(self.settings.largest_share, size / self.rows.n_rows)

@@ -297,7 +297,7 @@ def _add_children(
 @kernel
 def _choose_columns(node: Records, usable: IntArray, columns: IntArray) -> None:
     """All the tree's features, or the next few of the node's own shuffle of them."""
-    shuffled, first = usable.copy(), min(node["tried"], len(usable) - len(columns))
+    shuffled, first = usable.copy(), min(int(node["tried"]), len(usable) - len(columns))
     if len(columns) < len(usable):
         for i in range(first + len(columns)):
             other = i + _mixed(node["key"], -2 - i) % (len(usable) - i)

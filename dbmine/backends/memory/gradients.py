@@ -44,6 +44,7 @@ class HeldRows(GradientRows):
         self.engine, self.examples = engine, examples
         self.n_windows, self._window = math.ceil(examples.count / max(capacity, 1)), 0
         self._trees: list[CodedTree] = []
+        self._pending: list[CodedTree] = []
         self._load()
 
     def rotate(self) -> None:

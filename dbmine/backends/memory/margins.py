@@ -254,8 +254,8 @@ def draw_rows(
             into, direction = np.uint32(channel[k]), sign[k]
             for j in range(n_picked):
                 i = picked[j]
-                gradient = np.int64(np.rint(g[k, i] * weight[i] * gradient_scale))
-                hessian = np.int64(h[k, i] * weight[i] * hessian_scale) + 1
+                gradient = int(np.rint(g[k, i] * weight[i] * gradient_scale))
+                hessian = int(h[k, i] * weight[i] * hessian_scale) + 1
                 packed[j, into] += (direction * gradient << 32) + hessian
                 if outputs.shape[1]:
                     outputs[n_rows + j, k] = (gradient << 32) + hessian
