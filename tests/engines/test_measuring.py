@@ -29,3 +29,9 @@ def test_an_engine_measures_and_calibrates_as_duckdb_does(db, remote, target):
     assert theirs.fitted.about.target.calibration.slopes == pytest.approx(
         ours.fitted.about.target.calibration.slopes, rel=1e-4
     )
+
+
+def test_an_engine_repeats_rows_by_their_weights(db, remote, target):
+    share(db, target, counts="FROM (VALUES ('a', 'u', 50), ('a', 'v', 5), ('b', 'v', 50)) AS t(x, y, n)")
+    model = remote.cart("counts", target="y", weight="n", prune="holdout", max_depth=1)
+    assert rows_of(model.details("rules").select("rows, weight")) == [(1, 50), (2, 55)]
