@@ -300,7 +300,7 @@ def _choose_columns(node: Records, usable: IntArray, columns: IntArray) -> None:
     shuffled, first = usable.copy(), min(int(node["tried"]), len(usable) - len(columns))
     if len(columns) < len(usable):
         for i in range(first + len(columns)):
-            other = i + _mixed(node["key"], -2 - i) % (len(usable) - i)
+            other = i + _mixed(int(node["key"]), -2 - i) % (len(usable) - i)
             shuffled[i], shuffled[other] = shuffled[other], shuffled[i]
     for i in range(len(columns)):
         columns[i] = shuffled[first + i]
