@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dbmine.columns.targets import probability_columns
 from dbmine.database import Database, Model, connect
 from dbmine.engines.fragments import name
 from dbmine.errors import Error, nearest
 from dbmine.interfaces.python import FUNCTIONS
 from dbmine.models import storage
-from dbmine.models.fitted import probability_columns
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, ClusterMixin, RegressorMixin

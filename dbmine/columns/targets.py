@@ -1,7 +1,9 @@
 """The column that a supervised model predicts."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -192,3 +194,16 @@ def _look_like_classes(kind: str, values: tuple[Value, ...], rows: int) -> bool:
     if numbers <= {0, 1} or numbers == {-1, 1}:
         return True
     return kind == "integer" and len(values) <= min(_FEW_CLASSES, rows / 2)
+
+
+def probability_columns(target: Target) -> list[str]:
+    """A column name per class. SQL ignores case in names, so labels that differ only in case are numbered."""
+    uses = Counter(text.lower() for text in target.labels)
+    taken = {text for text, times in uses.items() if times == 1}
+    names = []
+    for text in target.labels:
+        if uses[text.lower()] > 1:
+            text = next(f"{text}_{n}" for n in count(1) if f"{text}_{n}".lower() not in taken)
+            taken.add(text.lower())
+        names.append(f"probability_{text}")
+    return names

@@ -16,9 +16,10 @@ from dbmine.columns.decisions import Calibration, Floats
 from dbmine.columns.draws import rough_sample
 from dbmine.columns.folds import among, k_folds
 from dbmine.columns.repeats import repeated
+from dbmine.columns.targets import probability_columns
 from dbmine.engines.fragments import name, sql
 from dbmine.errors import Error
-from dbmine.models.fitted import Fitted, probability_columns
+from dbmine.models.fitted import Fitted
 from dbmine.models.scoring import scored
 
 Model = TypeVar("Model", bound=Fitted)

@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from dbmine.call import Call
 from dbmine.columns.groups import Groups, grouped, grouped_shape
 from dbmine.columns.roles import cleaned
-from dbmine.columns.targets import Target
+from dbmine.columns.targets import Target, probability_columns
 from dbmine.columns.types import NUMBERS, Column, family, plain
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, cast, name, sql
 from dbmine.engines.tables import Rows, Table
 from dbmine.errors import Error
-from dbmine.models.fitted import Fitted, probability_columns
-from dbmine.models.methods import EVALUATIONS
+from dbmine.models.fitted import Fitted
 from dbmine.models.outcomes import ByGroup, Outcomes, Scores, note_skipped
 from dbmine.models.scoring import ranked, scored
+from dbmine.models.shapes import EVALUATIONS
 
 _PREFIX = "_dm_"
 
@@ -68,10 +68,14 @@ class Measured:
         return Rows(shape, [(*stored[group], *row) for group in sorted(found) for row in found[group]])
 
 
-def evaluate_supervised(
+def evaluate_model(
     call: Call, model: Fitted, source: Table, details: str | None, group_by: Sequence[str] | None = None
 ) -> Rows:
     target = model.about.target
+    if group_by and target is None:
+        raise Error("group_by is for a model that predicts a target. Evaluate a query of each group instead.")
+    if own := model.own_metrics(call, source, details):
+        return own
     if target is None or "prediction" not in model.outputs(False):
         raise Error(f"this {model.about.algorithm} model predicts no target, so there is nothing to measure.")
     measured = Measured.of(call, source, group_by)

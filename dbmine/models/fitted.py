@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
-from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from dbmine.call import Call
 from dbmine.columns.roles import Role
 from dbmine.columns.seen import Seen, seen_in
-from dbmine.columns.targets import Target
+from dbmine.columns.targets import Target, probability_columns
 from dbmine.columns.training import Training
 from dbmine.columns.types import Column, Value
 from dbmine.engines.formats import Format
@@ -116,11 +114,9 @@ class Fitted(ABC):
             )
         return replace(model, about=replace(model.about, target=model.about.target.with_threshold(threshold)))
 
-    def evaluate(self, call: Call, source: Table, details: str | None) -> Rows:
-        """Metrics on a source. A kind without a target overrides this."""
-        from dbmine.models.evaluation import evaluate_supervised
-
-        return evaluate_supervised(call, self, source, details)
+    def own_metrics(self, call: Call, source: Table, details: str | None) -> Rows | None:
+        """What `evaluate` gives for a kind that is not measured by its predictions of a target."""
+        return None
 
     @cached_property
     def version(self) -> str:
@@ -188,16 +184,3 @@ _TITLES = {
     "bayes_net": "Bayesian network",
     "linear": "Linear model",
 }
-
-
-def probability_columns(target: Target) -> list[str]:
-    """A column name per class. SQL ignores case in names, so labels that differ only in case are numbered."""
-    uses = Counter(label.lower() for label in target.labels)
-    taken = {label for label, times in uses.items() if times == 1}
-    names = []
-    for label in target.labels:
-        if uses[label.lower()] > 1:
-            label = next(f"{label}_{n}" for n in count(1) if f"{label}_{n}".lower() not in taken)
-            taken.add(label.lower())
-        names.append(f"probability_{label}")
-    return names

@@ -10,18 +10,18 @@ from dbmine.call import Call
 from dbmine.columns import draws
 from dbmine.columns.dataset import Training
 from dbmine.columns.roles import aggregate, cleaned, profile
-from dbmine.columns.targets import MAX_CLASSES, Target, constant
+from dbmine.columns.targets import MAX_CLASSES, Target, constant, probability_columns
 from dbmine.columns.types import Column, plain
 from dbmine.engines.fragments import Sql, alias, balanced, cast, join, literal, name, sql, subquery
 from dbmine.engines.tables import Rows, Table
 from dbmine.errors import Error, nearest
 from dbmine.models.evaluation import amount
-from dbmine.models.fitted import Fitted, probability_columns
-from dbmine.models.methods import IMPORTANCE
+from dbmine.models.fitted import Fitted
 from dbmine.models.metrics import LEAST_PROBABILITY
 from dbmine.models.outcomes import note_skipped
 from dbmine.models.plans.spelling import Spelling
 from dbmine.models.scoring import scored
+from dbmine.models.shapes import IMPORTANCE
 
 _PREFIX = "_dm_"
 _SCORED_ROWS = 1_000_000

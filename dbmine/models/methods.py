@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 from dbmine.call import Call
 from dbmine.declare import Names, Option, Positive, Source, StoredModel, table, view
 from dbmine.errors import Error, quoted
+from dbmine.models.shapes import EVALUATIONS, IMPORTANCE
 
 if TYPE_CHECKING:
     from dbmine.engines.fragments import Sql
@@ -23,32 +24,6 @@ Details: TypeAlias = Annotated[
     Option("Give this table instead."),
 ]
 GroupBy: TypeAlias = Annotated[Names | None, Option("Measure each group of these columns apart.")]
-
-EVALUATIONS: dict[str | None, dict[str, str]] = {
-    None: {"metric": "VARCHAR", "class": "VARCHAR", "value": "DOUBLE"},
-    "confusion": {"actual": "VARCHAR", "predicted": "VARCHAR", "count": "BIGINT"},
-    "roc": {
-        "class": "VARCHAR",
-        **dict.fromkeys(["threshold", "false_positive_rate", "true_positive_rate"], "DOUBLE"),
-    },
-    "lift": {
-        "class": "VARCHAR",
-        "decile": "INTEGER",
-        **dict.fromkeys(["rows", "positives", "rate", "lift", "cumulative_lift", "gain"], "DOUBLE"),
-    },
-    "thresholds": {
-        "class": "VARCHAR",
-        **dict.fromkeys(["threshold", "precision", "recall", "f1"], "DOUBLE"),
-        "flagged": "BIGINT",
-        "flagged_share": "DOUBLE",
-    },
-    "calibration": {
-        "class": "VARCHAR",
-        "bin": "INTEGER",
-        "rows": "BIGINT",
-        **dict.fromkeys(["min_probability", "max_probability", "mean_probability", "rate"], "DOUBLE"),
-    },
-}
 
 
 @view
@@ -98,14 +73,9 @@ def evaluate(
     target: Inferred = None,
 ) -> "Rows":
     """Measure a model on a source, beside the baseline that ignores the features."""
-    from dbmine.models.evaluation import evaluate_supervised
+    from dbmine.models.evaluation import evaluate_model
 
-    fitted: Fitted = model.asked(target, threshold)
-    if not group_by:
-        return fitted.evaluate(call, source, details)
-    if fitted.about.target is None:
-        raise Error("group_by is for a model that predicts a target. Evaluate a query of each group instead.")
-    return evaluate_supervised(call, fitted, source, details, group_by)
+    return evaluate_model(call, model.asked(target, threshold), source, details, group_by)
 
 
 @table(_evaluation)
@@ -132,7 +102,6 @@ def score(
     return given_predictions.score(call, source, given, details, group_by)
 
 
-IMPORTANCE = {"column_name": "VARCHAR", "importance": "DOUBLE", "std": "DOUBLE"}
 SampleSize: TypeAlias = Annotated[
     int | None, Option("About how many rows to measure on. By default, up to 10,000.", low=100)
 ]

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from dbmine.call import Call
-from dbmine.columns.targets import Target
+from dbmine.columns.targets import Target, probability_columns
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql
 from dbmine.engines.tables import Table
 from dbmine.errors import Error, quoted
-from dbmine.models.fitted import Fitted, probability_columns
+from dbmine.models.fitted import Fitted
 from dbmine.models.input_check import check_inputs
 from dbmine.models.plans import literals, nodes, stages
 from dbmine.models.plans.nodes import Node

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from dbmine.algorithms.clusters.lloyd import TooFewRows
-from dbmine.algorithms.clusters.model import Trial
 from dbmine.algorithms.clusters.search import Runs, StartSearch
+from dbmine.algorithms.clusters.stored import Trial
 from dbmine.backends.clusters import Centroids
 from dbmine.backends.memory.clusters import Points, first_true
 from dbmine.call import Call

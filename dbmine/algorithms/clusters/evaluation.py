@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from dbmine.algorithms.clusters.model import Clustering
 from dbmine.algorithms.clusters.scoring import BASELINE, RUNNER_UP
+from dbmine.algorithms.clusters.stored import StoredClustering
 from dbmine.call import Call
 from dbmine.columns.roles import cleaned
 from dbmine.engines.fragments import Sql, cast
 from dbmine.engines.tables import Rows, Table
 from dbmine.errors import Error
-from dbmine.models.methods import EVALUATIONS
 from dbmine.models.scoring import scored
+from dbmine.models.shapes import EVALUATIONS
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class _Sums:
     silhouette: float = 0
 
 
-def evaluate(call: Call, model: Clustering, source: Table, details: str | None) -> Rows:
+def evaluate(call: Call, model: StoredClustering, source: Table, details: str | None) -> Rows:
     if details is not None:
         raise Error(f'a clustering has no classes, so no "{details}" table. Leave details out.')
     outputs = ["cluster", "distance", BASELINE, RUNNER_UP]
@@ -50,7 +50,7 @@ def evaluate(call: Call, model: Clustering, source: Table, details: str | None) 
     return Rows(EVALUATIONS[None], rows)
 
 
-def _metrics(model: Clustering, sums: _Sums) -> dict[str, float | None]:
+def _metrics(model: StoredClustering, sums: _Sums) -> dict[str, float | None]:
     return {
         "rows": sums.rows,
         "cost": sums.cost,
@@ -59,7 +59,7 @@ def _metrics(model: Clustering, sums: _Sums) -> dict[str, float | None]:
     }
 
 
-def _weight(call: Call, model: Clustering, source: Table) -> Sql:
+def _weight(call: Call, model: StoredClustering, source: Table) -> Sql:
     """The training weight, if the source has that column."""
     wanted = [role.name.lower() for role in model.about.roles if role.role == "weight"]
     for column in source.schema:

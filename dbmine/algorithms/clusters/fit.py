@@ -9,12 +9,13 @@ import numpy as np
 from dbmine.algorithms.clusters.choose_k import AUTO, Silhouette, choose_k, note_choice
 from dbmine.algorithms.clusters.inputs import inputs
 from dbmine.algorithms.clusters.lloyd import lloyd
-from dbmine.algorithms.clusters.model import Clustering, Trial
+from dbmine.algorithms.clusters.model import Clustering
 from dbmine.algorithms.clusters.refit import inherited, resumed
 from dbmine.algorithms.clusters.results import clustering
 from dbmine.algorithms.clusters.sampling import sampled
 from dbmine.algorithms.clusters.search import StartSearch, Subsample
 from dbmine.algorithms.clusters.space import Space, measure
+from dbmine.algorithms.clusters.stored import Trial
 from dbmine.backends import choose_backend
 from dbmine.backends.clusters import Centroids, ClusterSums
 from dbmine.backends.memory.clusters import Points

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from dbmine.algorithms.clusters.lloyd import Solution, best_centroids
-from dbmine.algorithms.clusters.model import Center, Clustering, Merge, Mismatch, Scale, Segment, Trait, Trial
+from dbmine.algorithms.clusters.model import Clustering
 from dbmine.algorithms.clusters.space import Category, Space
+from dbmine.algorithms.clusters.stored import Center, Merge, Mismatch, Scale, Segment, Trait, Trial
 from dbmine.backends.clusters import TIE, Centroids, ClusterSums
 from dbmine.backends.memory.clusters import Points
 from dbmine.call import Call

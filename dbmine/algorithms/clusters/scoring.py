@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from sqlglot import exp
 
-from dbmine.algorithms.clusters.model import Center, Clustering, Mismatch
+from dbmine.algorithms.clusters.stored import Center, Mismatch, StoredClustering
 from dbmine.backends.clusters import TIE, Centroids
 from dbmine.columns.types import Column, Value
 from dbmine.models.plans import literals, nodes
@@ -18,7 +18,7 @@ BASELINE, RUNNER_UP = "baseline", "runner_up"
 _MANY_TERMS = 300
 
 
-def plan(model: Clustering, spell: Spelling, outputs: Sequence[str]) -> Plan:
+def plan(model: StoredClustering, spell: Spelling, outputs: Sequence[str]) -> Plan:
     result = Plan()
     metric = _Metric(result, model, spell)
     distances = result.stage("distance", [metric.to(segment.center) for segment in model.segments])
@@ -55,7 +55,7 @@ def _memberships(result: Plan, distances: list[Node], least: Node) -> dict[str, 
 class _Metric:
     """Measures from a row to a centroid. It stages whatever the centroids share."""
 
-    def __init__(self, result: Plan, model: Clustering, spell: Spelling) -> None:
+    def __init__(self, result: Plan, model: StoredClustering, spell: Spelling) -> None:
         self.model, self.spell = model, spell
         self.frequencies = [dict(mismatch.frequencies) for mismatch in model.mismatches]
         scaled = [

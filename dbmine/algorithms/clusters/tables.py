@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dbmine.algorithms.clusters.model import Clustering, Segment, Trait
+from dbmine.algorithms.clusters.stored import Segment, StoredClustering, Trait
 from dbmine.columns.features import from_number
 from dbmine.columns.types import TEMPORAL, Column, label
 from dbmine.engines.tables import Rows
@@ -13,7 +13,7 @@ _PRINTED_TRAITS = 3
 _PRINTED_SEGMENTS = 40
 
 
-def centers(model: Clustering) -> Rows:
+def centers(model: StoredClustering) -> Rows:
     """Where a feature is itself named "cluster", "size" or "label", our column gains an underscore."""
     features = {column.name: _center_type(column) for column in model.about.inputs}
     schema = {}
@@ -31,7 +31,7 @@ def centers(model: Clustering) -> Rows:
     return Rows({**schema, **features}, rows)
 
 
-def profiles(model: Clustering) -> Rows:
+def profiles(model: StoredClustering) -> Rows:
     schema = {"cluster": "INTEGER", "size": "BIGINT", "share": "DOUBLE", "rank": "INTEGER"}
     schema |= dict.fromkeys(["column_name", "category"], "VARCHAR")
     schema |= {**dict.fromkeys(["value", "overall", "effect"], "DOUBLE"), "description": "VARCHAR"}
@@ -46,14 +46,14 @@ def profiles(model: Clustering) -> Rows:
     return Rows(schema, rows)
 
 
-def k_search(model: Clustering) -> Rows:
+def k_search(model: StoredClustering) -> Rows:
     schema = {"k": "INTEGER", **dict.fromkeys(["cost", "silhouette", "smallest_share"], "DOUBLE")}
     k = len(model.segments)
     rows = [[t.k, t.cost, t.silhouette, t.smallest_share, t.k == k, t.eligible] for t in model.trials]
     return Rows({**schema, "chosen": "BOOLEAN", "eligible": "BOOLEAN"}, rows)
 
 
-def hierarchy(model: Clustering) -> Rows:
+def hierarchy(model: StoredClustering) -> Rows:
     schema = dict.fromkeys(["node", "left_node", "right_node"], "INTEGER")
     schema |= {"height": "DOUBLE", "size": "BIGINT", "clusters": "INTEGER[]"}
     members = {at: [at] for at in range(1, len(model.segments) + 1)}
@@ -65,7 +65,7 @@ def hierarchy(model: Clustering) -> Rows:
     return Rows(schema, rows)
 
 
-def printout(model: Clustering) -> str:
+def printout(model: StoredClustering) -> str:
     facts = model.facts()
     heading = f"{plural(facts['k'], 'cluster')}, cost {_amount(facts['cost'])}"
     if facts["silhouette"] is not None:
@@ -81,12 +81,12 @@ def printout(model: Clustering) -> str:
     return "\n".join([heading, *lines, *([f'and {rest:,} more, in details("profiles")'] if rest else [])])
 
 
-def _portrait(model: Clustering, segment: Segment) -> str:
+def _portrait(model: StoredClustering, segment: Segment) -> str:
     notable = [trait for trait in segment.traits[:_PRINTED_TRAITS] if abs(trait.effect) >= _NOTABLE]
     return "; ".join(_described(model, trait) for trait in notable) or "near the average"
 
 
-def _described(model: Clustering, trait: Trait) -> str:
+def _described(model: StoredClustering, trait: Trait) -> str:
     column = next(column for column in model.about.inputs if column.name == trait.column)
     if column.categorical:
         test = "IS NULL" if trait.category is None else f"= {column.show(trait.category)}"

@@ -17,12 +17,13 @@ from dbmine.algorithms.imports.columns import Inputs
 from dbmine.algorithms.imports.features import Floats, Lookup
 from dbmine.algorithms.imports.foreign import Foreign, Trees, floats
 from dbmine.call import Call
+from dbmine.columns.targets import probability_columns
 from dbmine.columns.types import Column, Value, convert, plain
 from dbmine.engines.duck import DuckDBEngine
 from dbmine.engines.fragments import cast, name, sql
 from dbmine.engines.tables import Table
 from dbmine.errors import Error, plural, quoted
-from dbmine.models.fitted import Fitted, probability_columns
+from dbmine.models.fitted import Fitted
 from dbmine.models.scoring import scored
 from dbmine.models.trees.tree import Split, Tree
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dbmine.algorithms.clusters.model import Center, Scale, Segment
+from dbmine.algorithms.clusters.stored import Center, Scale, Segment
 from dbmine.algorithms.imports import opening, trees
 from dbmine.algorithms.imports.check import check
 from dbmine.algorithms.imports.columns import Inputs, inputs_of, output_matrix, target_of

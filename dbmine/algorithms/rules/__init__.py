@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, Unpack
 
+from dbmine.algorithms.rules.limits import MAX_RESULTS
 from dbmine.call import Call
 from dbmine.declare import Baskets, Names, Option, Selection, table
 
@@ -11,7 +12,6 @@ if TYPE_CHECKING:
 
     from dbmine.engines.fragments import Sql
 
-MAX_RESULTS = 5_000_000
 
 Basket: TypeAlias = Annotated[Names | None, Option("The column, or columns, that identify a basket.")]
 Item: TypeAlias = Annotated[str | None, Option("The column of items. Lists or joined items need no basket.")]

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from dbmine.algorithms.rules import MAX_RESULTS
+from dbmine.algorithms.rules.limits import MAX_RESULTS
 from dbmine.algorithms.rules.thresholds import Limit, Quota, Threshold, counts_for
 from dbmine.backends.arrays import Ints
 from dbmine.call import Call

@@ -8,10 +8,10 @@ from math import comb
 import numpy as np
 import pyarrow as pa
 
-from dbmine.algorithms.rules import MAX_RESULTS
 from dbmine.algorithms.rules.derive import Derivation, Measures, Rules, redundant
 from dbmine.algorithms.rules.extent import ANY_SIZE, USEFUL, Extent, advice, tighten
 from dbmine.algorithms.rules.interest import interesting
+from dbmine.algorithms.rules.limits import MAX_RESULTS
 from dbmine.algorithms.rules.mining import Mined, mine
 from dbmine.algorithms.rules.request import Request
 from dbmine.algorithms.rules.results import rule_table

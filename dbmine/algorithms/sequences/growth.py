@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dbmine.algorithms.rules import MAX_RESULTS
+from dbmine.algorithms.rules.limits import MAX_RESULTS
 from dbmine.algorithms.rules.thresholds import Limit, Threshold
 from dbmine.backends.arrays import Flags, Ints
 from dbmine.backends.sequences import Extensions, Patterns, SequenceCounter

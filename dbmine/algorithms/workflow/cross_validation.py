@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from dbmine.call import Call
 from dbmine.declare import Option, Source, table
 from dbmine.errors import Error
-from dbmine.models.methods import EVALUATIONS
+from dbmine.models.shapes import EVALUATIONS
 
 if TYPE_CHECKING:
     from dbmine.engines.tables import Rows

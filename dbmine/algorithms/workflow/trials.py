@@ -12,6 +12,7 @@ from dbmine.columns.training import prepare
 from dbmine.engines.fragments import sql
 from dbmine.engines.tables import Rows, Table
 from dbmine.errors import Error
+from dbmine.models.evaluation import evaluate_model
 
 
 def shared_dataset(call: Call, source: Table, options: Mapping[str, Any]) -> Training:
@@ -64,5 +65,4 @@ class Trials:
         train, test = self._sides[fold]
         with self._call.engine.scope():
             model = self._call.train(algorithm, train, options)
-            rows: Rows = model.evaluate(replace(self._call, notes=[]), test, None)
-        return rows
+            return evaluate_model(replace(self._call, notes=[]), model, test, None)

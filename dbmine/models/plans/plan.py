@@ -7,9 +7,8 @@ from functools import partial
 from sqlglot import exp
 
 from dbmine.columns.decisions import Decision
-from dbmine.columns.targets import Target
+from dbmine.columns.targets import Target, probability_columns
 from dbmine.columns.types import Value
-from dbmine.models.fitted import probability_columns
 from dbmine.models.plans import nodes
 from dbmine.models.plans.nodes import Node
 from dbmine.models.plans.spelling import Spelling

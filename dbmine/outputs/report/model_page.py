@@ -13,10 +13,10 @@ from dbmine.columns.targets import Target
 from dbmine.columns.types import Column, label
 from dbmine.engines.tables import Rows, Table
 from dbmine.errors import plural
-from dbmine.models.evaluation import Measured, outcomes_of
+from dbmine.models.evaluation import Measured, evaluate_model, outcomes_of
 from dbmine.models.fitted import Fitted
-from dbmine.models.methods import EVALUATIONS
 from dbmine.models.outcomes import Outcomes, Scores
+from dbmine.models.shapes import EVALUATIONS
 from dbmine.outputs.report import diagrams
 from dbmine.outputs.report.charts import Chart, Dot, bars
 from dbmine.outputs.report.diagrams import Record
@@ -130,7 +130,7 @@ def _measured(call: Call, model: Fitted, source: Table | None) -> Iterator[Html]
     elif target and classifies and (counted := [*model.training_outcomes()]):
         yield from _class_cards(_training_outcomes(call, target, counted), "on the training rows")
     elif source and {"prediction", "cluster"} & {*model.outputs(False)}:
-        yield _metrics(model.evaluate(call, source, None), f"on {source.label}")
+        yield _metrics(evaluate_model(call, model, source, None), f"on {source.label}")
 
 
 def _training_outcomes(call: Call, target: Target, counted: Sequence[tuple[Any, ...]]) -> Outcomes:

@@ -11,17 +11,17 @@ from dbmine.algorithms.bayes.networks.graph import parents_first
 from dbmine.algorithms.bayes.networks.variables import Variable
 from dbmine.call import Call
 from dbmine.columns.features import from_number
-from dbmine.columns.targets import Target
+from dbmine.columns.targets import Target, probability_columns
 from dbmine.columns.types import TEMPORAL, Value, label
 from dbmine.engines.fragments import name, sql
 from dbmine.engines.tables import Rows, Table
 from dbmine.errors import Error, nearest, plural
-from dbmine.models.fitted import Fitted, probability_columns
-from dbmine.models.methods import EVALUATIONS
+from dbmine.models.fitted import Fitted
 from dbmine.models.plans import nodes
 from dbmine.models.plans.plan import Plan, classify_by_logs
 from dbmine.models.plans.spelling import Spelling
 from dbmine.models.scoring import scored
+from dbmine.models.shapes import EVALUATIONS
 
 
 @dataclass(frozen=True)
@@ -83,11 +83,11 @@ class Network(Fitted):
         }
         return plan
 
-    def evaluate(self, call: Call, source: Table, details: str | None) -> Rows:
+    def own_metrics(self, call: Call, source: Table, details: str | None) -> Rows | None:
         if target := self.about.target:
             if target.classifies and not self.variables[self.find(target.name)].column.categorical:
                 raise Error(f'"{target.name}" is a date or time, whose error is not measured. Use predict.')
-            return super().evaluate(call, source, details)
+            return None
         if details:
             raise Error(f"{details} is a table of one column's classes. Name that column in target.")
         rows = scored(call.engine, self, source, ["log_likelihood"], "_dm_")

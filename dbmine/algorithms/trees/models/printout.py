@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from dbmine.algorithms.trees.models.nodes import Node
+from dbmine.algorithms.trees.models.stored import StoredTree
 from dbmine.algorithms.trees.models.tables import rate_and_lift
 from dbmine.errors import percent
 from dbmine.models.trees.conditions import branches
-
-if TYPE_CHECKING:
-    from dbmine.algorithms.trees.models.tree import TreeModel
 
 _MOST_LINES = 255
 _MOST_CATEGORIES = 6
 _WIDEST = 70
 
 
-def tree_lines(tree: TreeModel) -> list[str]:
+def tree_lines(tree: StoredTree) -> list[str]:
     """A line for each node, down to the depth at which there would be too many to read."""
     depth, hidden = _readable_depth(tree)
     shown = [("all rows", tree.nodes[0]), *_branches(tree, tree.nodes[0], depth)]
@@ -42,7 +39,7 @@ def amount(value: float, spread: float) -> str:
     return f"{float(f'{value:.{min(max(digits, 4), 15)}g}'):,.15g}"
 
 
-def _outcome(tree: TreeModel, node: Node) -> tuple[str, ...]:
+def _outcome(tree: StoredTree, node: Node) -> tuple[str, ...]:
     if not tree.target.classifies:
         return amount(
             float(node.prediction), tree.nodes[0].variance ** 0.5
@@ -54,7 +51,7 @@ def _outcome(tree: TreeModel, node: Node) -> tuple[str, ...]:
     return prediction, percent(rate), f"{lift:.2f}"
 
 
-def _readable_depth(tree: TreeModel) -> tuple[int, int]:
+def _readable_depth(tree: StoredTree) -> tuple[int, int]:
     """The depth to print, and how many nodes lie below it."""
     level, depth, shown = [0], 0, 1
     while level := [child for position in level for child in tree.nodes[position].children]:
@@ -64,7 +61,7 @@ def _readable_depth(tree: TreeModel) -> tuple[int, int]:
     return depth, len(tree.nodes) - shown
 
 
-def _branches(tree: TreeModel, node: Node, depth: int, indent: str = "") -> Iterator[tuple[str, Node]]:
+def _branches(tree: StoredTree, node: Node, depth: int, indent: str = "") -> Iterator[tuple[str, Node]]:
     for position, condition in zip(
         node.children[:_MOST_LINES],
         branches(node.splits[0], len(node.children)) if depth and node.splits else (),

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dbmine.algorithms.trees.models.nodes import Node
+from dbmine.algorithms.trees.models.stored import StoredTree
 from dbmine.columns.types import label
 from dbmine.engines.tables import Rows, Schema
 from dbmine.models.trees.conditions import Path, branches, leaf_paths
 
-if TYPE_CHECKING:
-    from dbmine.algorithms.trees.models.tree import TreeModel
 
-
-def prediction_type(tree: TreeModel) -> str:
+def prediction_type(tree: StoredTree) -> str:
     return tree.target.type if tree.target.classifies else "DOUBLE"
 
 
-def nodes(tree: TreeModel) -> Rows:
+def nodes(tree: StoredTree) -> Rows:
     place = {
         "node": "INTEGER",
         "parent": "INTEGER",
@@ -45,7 +43,7 @@ def nodes(tree: TreeModel) -> Rows:
     return Rows({**place, **_outcome_schema(tree), **split, **_rate_schema(tree)}, lines)
 
 
-def rules(tree: TreeModel) -> Rows:
+def rules(tree: StoredTree) -> Rows:
     lines = []
     for position, path in leaf_paths(tree.tree):
         node, condition = tree.nodes[position], path_text(tree, path)
@@ -58,13 +56,13 @@ def rules(tree: TreeModel) -> Rows:
     return Rows(rules_schema(tree, "leaf"), lines)
 
 
-def rules_schema(tree: TreeModel, number: str) -> Schema:
+def rules_schema(tree: StoredTree, number: str) -> Schema:
     start = {number: "INTEGER", "rule": "VARCHAR", "condition": "VARCHAR"}
     end = {"support": "DOUBLE", "condition_sql": "VARCHAR"}
     return {**start, **_outcome_schema(tree), **end, **_rate_schema(tree)}
 
 
-def rate_and_lift(tree: TreeModel, node: Node) -> tuple[float, ...]:
+def rate_and_lift(tree: StoredTree, node: Node) -> tuple[float, ...]:
     """Of two classes, the positive one's share of a node, and that over its share of all the rows."""
     if (positive := tree.target.positive) is None:
         return ()
@@ -72,16 +70,16 @@ def rate_and_lift(tree: TreeModel, node: Node) -> tuple[float, ...]:
     return rate, rate / overall if overall else 0.0
 
 
-def _rate_schema(tree: TreeModel) -> Schema:
+def _rate_schema(tree: StoredTree) -> Schema:
     return {} if tree.target.positive is None else {"rate": "DOUBLE", "lift": "DOUBLE"}
 
 
-def path_text(tree: TreeModel, path: Path) -> str:
+def path_text(tree: StoredTree, path: Path) -> str:
     terms = [tree.wording(*term) for term in path.items()]
     return " AND ".join(f"({t})" if t.endswith(" or NULL") and len(terms) > 1 else t for t in terms) or "TRUE"
 
 
-def importance(tree: TreeModel) -> Rows:
+def importance(tree: StoredTree) -> Rows:
     """Each column's share of all the gain. A surrogate earns a split's gain times its adjusted agreement."""
     gains, uses = (
         [0.0] * len(tree.about.inputs),
@@ -98,7 +96,7 @@ def importance(tree: TreeModel) -> Rows:
     return Rows(schema, sorted(lines, key=lambda line: -line[1]))
 
 
-def candidates(tree: TreeModel) -> Rows:
+def candidates(tree: StoredTree) -> Rows:
     lines = [
         (position + 1, tree.about.inputs[column].name, score, column == split.feature, *statistics)
         for position, found in zip(tree.diagnostics.scored, tree.diagnostics.candidates, strict=True)
@@ -109,7 +107,7 @@ def candidates(tree: TreeModel) -> Rows:
     return Rows(schema | dict.fromkeys(tree.figure_names, "DOUBLE"), lines)
 
 
-def _outcome_schema(tree: TreeModel) -> Schema:
+def _outcome_schema(tree: StoredTree) -> Schema:
     spread = (
         {"probability": "DOUBLE", "class_weights": "DOUBLE[]"}
         if tree.target.classifies
@@ -118,12 +116,12 @@ def _outcome_schema(tree: TreeModel) -> Schema:
     return {"rows": "BIGINT", "weight": "DOUBLE", "prediction": prediction_type(tree), **spread}
 
 
-def outcome(tree: TreeModel, node: Node) -> tuple[Any, ...]:
+def outcome(tree: StoredTree, node: Node) -> tuple[Any, ...]:
     spread = (node.probability, node.classes) if tree.target.classifies else (node.variance,)
     return node.rows, node.weight, node.prediction, *spread
 
 
-def _split(tree: TreeModel, position: int) -> tuple[Any, ...]:
+def _split(tree: StoredTree, position: int) -> tuple[Any, ...]:
     if not (node := tree.nodes[position]).splits:
         return None, None, None, None
     split = node.splits[0]
@@ -135,7 +133,7 @@ def _split(tree: TreeModel, position: int) -> tuple[Any, ...]:
     )
 
 
-def _rule_sql(tree: TreeModel, position: int, path: Path) -> str:
+def _rule_sql(tree: StoredTree, position: int, path: Path) -> str:
     """A DuckDB condition that is true for exactly the rows that reach a leaf."""
     from dbmine.models.plans.nodes import all_of
     from dbmine.models.plans.spelling import Spelling

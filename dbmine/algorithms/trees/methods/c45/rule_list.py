@@ -12,10 +12,11 @@ import numpy as np
 from dbmine.algorithms.trees.methods.c45.model import C45
 from dbmine.algorithms.trees.models import tables
 from dbmine.algorithms.trees.models.nodes import Node, classified
+from dbmine.columns.targets import probability_columns
 from dbmine.columns.types import Value
 from dbmine.engines.tables import Rows
 from dbmine.errors import percent
-from dbmine.models.fitted import Fitted, probability_columns
+from dbmine.models.fitted import Fitted
 from dbmine.models.trees.conditions import Condition, Path
 
 if TYPE_CHECKING:
