@@ -6,8 +6,8 @@ together never tests a model on values that it has seen, which is as wrong the o
 
 import math
 
-from dbmine.columns.dataset import Training
-from dbmine.columns.draws import copies_are_rare, rough_sample, variety
+from dbmine.columns.dataset import Dataset
+from dbmine.columns.sampling import copies_are_rare, rough_sample, variety
 from dbmine.engines.fragments import Sql, balanced, name, sql
 
 _SAMPLE = 100_000
@@ -17,7 +17,7 @@ _BEYOND_CHANCE = 20
 _AGREEMENT = 0.8
 
 
-def has_true_copies(training: Training) -> bool:
+def has_true_copies(training: Dataset) -> bool:
     """Whether rows agree on every feature far more often than chance explains, and then on the target too."""
     if not training.features or copies_are_rare(training):
         return False
@@ -51,7 +51,7 @@ def has_true_copies(training: Training) -> bool:
     return bool(alike >= _BEYOND_CHANCE * left * right and agree)
 
 
-def _halves(training: Training) -> tuple[list[Sql], list[Sql]]:
+def _halves(training: Dataset) -> tuple[list[Sql], list[Sql]]:
     """By chance, rows agree on both halves of the features about as often as the product of each's chance.
 
     Halves allow for features that depend on each other. A measurement seldom repeats, so it is in both.

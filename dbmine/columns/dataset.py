@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Training:
+class Dataset:
     """`rows` can follow FROM, and has these `columns`:
 
     each feature's `value`; `y`, a class's position or a DOUBLE, if there is a target; `w`, the row's weight;
@@ -93,7 +93,7 @@ class Training:
             )
         return {plain(value): float(weight) for value, _, weight in sorted(found)}
 
-    def subset(self, condition: Sql, rows: Sql | None = None) -> Training:
+    def subset(self, condition: Sql, rows: Sql | None = None) -> Dataset:
         """The rows that meet a condition, which may read further columns of `rows`, such as a fold.
 
         Roles and ranges stay those of the whole. A class that has no row here is dropped.
@@ -129,7 +129,7 @@ class Training:
         rows = sql("(SELECT {columns} FROM {rows} AS prepared)", columns=columns, rows=self.rows)
         return Prepared(label, rows, schema, dataset=self)
 
-    def _without_absent_classes(self) -> Training:
+    def _without_absent_classes(self) -> Dataset:
         assert self.target
         query = sql("SELECT y, sum(w) FROM {rows} AS source GROUP BY y", rows=self.rows)
         totals = dict(sorted(self.engine.fetch(query)))
@@ -151,7 +151,7 @@ class Training:
 class Prepared(Table):
     """A source that is a dataset already, so that a trainer fits it as it is."""
 
-    dataset: Training
+    dataset: Dataset
 
 
 def _picked(position: Sql, values: Mapping[int, Sql]) -> Sql:

@@ -7,8 +7,8 @@ from itertools import pairwise
 from typing import Any
 
 from dbmine.columns.copies import has_true_copies
-from dbmine.columns.dataset import Training
-from dbmine.columns.draws import SMALL, drawn, drawn_by_content, drawn_by_entity, tie_breakers
+from dbmine.columns.dataset import Dataset
+from dbmine.columns.sampling import SMALL, drawn, drawn_by_content, drawn_by_entity, tie_breakers
 from dbmine.columns.targets import constant
 from dbmine.columns.types import NUMBERS, Column, plain
 from dbmine.engines.fragments import Hole, Sql, cast, join, literal, name, sql, subquery
@@ -46,7 +46,7 @@ def among(folds: Sequence[int]) -> Sql:
     return sql("fold IN ({folds})", folds=folds)
 
 
-def k_folds(training: Training, count: int) -> Folds:
+def k_folds(training: Dataset, count: int) -> Folds:
     """Up to `count` pairs: fewer if there are not as many rows, keys or moments. It takes two rows."""
     block = sql("CASE WHEN n_moments <= {n} THEN earlier ELSE floor(position * {n}) END", n=count + 1)
     if len(starts := _block_starts(training, block)) > 1:
@@ -60,7 +60,7 @@ def k_folds(training: Training, count: int) -> Folds:
     )
 
 
-def hold_out(training: Training, share: float) -> Folds:
+def hold_out(training: Dataset, share: float) -> Folds:
     """One pair, which tests on about this share of the rows: the latest, if there is a time."""
     hundredths = min(max(round(share * 100), 1), 99)
     if training.time and training.keys:
@@ -84,7 +84,7 @@ def hold_out(training: Training, share: float) -> Folds:
     )
 
 
-def given_folds(training: Training, column: Column) -> Folds:
+def given_folds(training: Dataset, column: Column) -> Folds:
     """A fold for each value of a column. Periods, or any folds beside a `time`, are taken forward."""
     label = name(FOLD_LABEL)
     span = [sql("min(moment)"), sql("max(moment)")] if training.time else [label, label]
@@ -114,7 +114,7 @@ def given_folds(training: Training, column: Column) -> Folds:
 class _Dealt:
     """Rows that were dealt at random into `count` folds. With one, they have no `fold` column."""
 
-    training: Training
+    training: Dataset
     rows: Sql
     count: int
     how: str = ""
@@ -124,7 +124,7 @@ class _Dealt:
         return sql(query, columns=self.training.columns, fold=cast(fold, "INTEGER"), rows=self.rows)
 
 
-def _dealt(training: Training, count: int, keys_only: bool = False) -> _Dealt:
+def _dealt(training: Dataset, count: int, keys_only: bool = False) -> _Dealt:
     """Small tables, and groups of rows, are stratified by class."""
     engine, columns, count = training.engine, training.columns, min(max(count, 2), training.count)
     if training.keys and (dealt := _dealt_in_groups(training, drawn_by_entity(training), count)):
@@ -144,7 +144,7 @@ def _dealt(training: Training, count: int, keys_only: bool = False) -> _Dealt:
     return _Dealt(training, subquery(query), count)
 
 
-def _dealt_in_groups(training: Training, rows: Sql, count: int) -> _Dealt | None:
+def _dealt_in_groups(training: Dataset, rows: Sql, count: int) -> _Dealt | None:
     """Rows that share a `draw` share a fold. None if they are all one group."""
     engine, stratum = training.engine, sql("min(y) + max(y)," if training.classifies else "")
     groups = engine.materialise(engine.step("columns/deal_groups", drawn=rows, stratum=stratum, folds=count))
@@ -176,7 +176,7 @@ def _forward(dealt: _Dealt, block: Sql, blocks: int) -> Folds:
     return Folds(rows, tuple(pairs), "", forward=True, grouped=keys > 1)
 
 
-def _block_starts(training: Training, block: Sql) -> list[Any]:
+def _block_starts(training: Dataset, block: Sql) -> list[Any]:
     if not training.time:
         return []
     query = training.engine.step("columns/time_blocks", rows=training.rows, block=block)
@@ -197,7 +197,7 @@ def _is_period(column: Column) -> bool:
     )
 
 
-def _refuse_parted_keys(training: Training, column: Column) -> None:
+def _refuse_parted_keys(training: Dataset, column: Column) -> None:
     """A key that was only guessed gives way to the user's own folds."""
     if not training.keys or training.key_guessed:
         return

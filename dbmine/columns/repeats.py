@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from dbmine.columns.dataset import Training
-from dbmine.columns.draws import SMALL
+from dbmine.columns.dataset import Dataset
+from dbmine.columns.sampling import SMALL
 from dbmine.engines.fragments import alias, cast, name, sql
 
 _FEW_ROWS, _PARTS = 2000, 20
 
 
-def repeated(training: Training, most: int | None = None) -> Training:
+def repeated(training: Dataset, most: int | None = None) -> Dataset:
     """Each row as many times as its whole-number weight, while that makes a small table.
 
     Past that, a few rows of large counts are each cut into parts, so that every fold has its share of them,

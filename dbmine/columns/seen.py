@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from dbmine.columns.dataset import Training
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature, from_number
 from dbmine.columns.types import NUMBERS, Column, Family, Value, convert, label, plain
 
@@ -71,7 +71,7 @@ class Seen:
         return [x for x in values if isinstance(x, float) and not low - reach <= x <= high + reach]
 
 
-def seen_in(training: Training) -> tuple[Seen, ...]:
+def seen_in(training: Dataset) -> tuple[Seen, ...]:
     """From the profile and the tally of texts. Only numbers that are named in `categorical` are read."""
     labelled = [f for f in training.features if f.categorical and f.column.family != "boolean"]
     most = max(min(_MOST_CATEGORIES, _ALL_CATEGORIES // max(len(labelled), 1)), 20)
@@ -86,7 +86,7 @@ def seen_in(training: Training) -> tuple[Seen, ...]:
     return tuple(_seen(feature, training.count, counts.get(feature.name)) for feature in training.features)
 
 
-def _text_counts(training: Training, most: int) -> dict[str, dict[Value, int]]:
+def _text_counts(training: Dataset, most: int) -> dict[str, dict[Value, int]]:
     counts: dict[str, dict[Value, int]] = defaultdict(dict)
     for tally in training.tallies.values():
         query = training.engine.step("columns/commonest_texts", tally=tally.table, most=most)

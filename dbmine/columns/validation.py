@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from dbmine.call import Call
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.roles import aggregate, cleaned
 from dbmine.columns.targets import constant
-from dbmine.columns.training import Training
 from dbmine.columns.types import NUMBERS, Column, convert, family
 from dbmine.columns.usable import Usable
 from dbmine.engines.fragments import Sql, alias, cast, join, literal, name, sql
@@ -15,7 +15,7 @@ from dbmine.engines.tables import Table
 from dbmine.errors import Error, plural
 
 
-def like(call: Call, training: Training, source: Table, options: Mapping[str, Any]) -> Training:
+def like(call: Call, training: Dataset, source: Table, options: Mapping[str, Any]) -> Dataset:
     """Another source's rows in a training's form, to validate on. Rows of other classes are left out."""
     target = training.target
     assert target is not None
@@ -42,7 +42,7 @@ def like(call: Call, training: Training, source: Table, options: Mapping[str, An
     return replace(training, rows=rows, count=count, skipped=skipped, carried=(), keys=(), time=None)
 
 
-def _as_trained(training: Training, source: Table, column: Column) -> Sql:
+def _as_trained(training: Dataset, source: Table, column: Column) -> Sql:
     """A column in its training type. A label such as "yes" or "01" may have been read as another type."""
     found = source.find(column.name)
     kind, value = family(source.schema[found]), cleaned(training.engine, found, source.schema[found])

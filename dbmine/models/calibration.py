@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dbmine.call import Call
-from dbmine.columns.dataset import Training
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.decisions import Calibration, Floats
-from dbmine.columns.draws import rough_sample
 from dbmine.columns.folds import among, k_folds
 from dbmine.columns.repeats import repeated
+from dbmine.columns.sampling import rough_sample
 from dbmine.columns.targets import probability_columns
 from dbmine.engines.fragments import name, sql
 from dbmine.errors import Error
@@ -58,7 +58,7 @@ class HeldOut:
 
 
 def calibrated(
-    call: Call, model: Model, training: Training, wanted: bool | None, decides: bool = True
+    call: Call, model: Model, training: Dataset, wanted: bool | None, decides: bool = True
 ) -> Model:
     """The model with true rates, by running the call's trainer again on parts of a bounded sample.
 
@@ -143,7 +143,7 @@ def _with_floors(held: HeldOut, floors: tuple[float, ...]) -> Calibration:
     return at(point)
 
 
-def _held_out(call: Call, training: Training) -> HeldOut | None:
+def _held_out(call: Call, training: Dataset) -> HeldOut | None:
     """Out-of-fold probabilities, from as few folds as give enough rows."""
     engine, target = training.engine, training.target
     assert target
@@ -175,7 +175,7 @@ def _held_out(call: Call, training: Training) -> HeldOut | None:
     return HeldOut(scores, classes[:, None] == np.arange(len(target.classes)), weight / weight.mean())
 
 
-def _scores(model: Fitted, test: Training, labels: list[str]) -> tuple[Floats, NDArray[np.intp], Floats]:
+def _scores(model: Fitted, test: Dataset, labels: list[str]) -> tuple[Floats, NDArray[np.intp], Floats]:
     """Probabilities, classes and weights in the order of `labels`, some of which either side may lack."""
     trained = model.about.target
     assert trained and test.target

@@ -10,10 +10,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dbmine.call import Call
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.roles import Role
 from dbmine.columns.seen import Seen, seen_in
 from dbmine.columns.targets import Target, probability_columns
-from dbmine.columns.training import Training
 from dbmine.columns.types import Column, Value
 from dbmine.engines.formats import Format
 from dbmine.engines.tables import Rows, Table
@@ -22,8 +22,8 @@ from dbmine.models.leaderboard import Leaderboard
 from dbmine.models.versions import version_of
 
 if TYPE_CHECKING:
+    from dbmine.models.plans.builder import ExpressionBuilder
     from dbmine.models.plans.plan import Plan
-    from dbmine.models.plans.spelling import Spelling
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class About:
     leaderboard: Leaderboard | None = None
 
     @classmethod
-    def of(cls, call: Call, training: Training) -> About:
+    def of(cls, call: Call, training: Dataset) -> About:
         """The call's notes are added when the trainer returns."""
         inputs = tuple(feature.column for feature in training.features)
         roles = tuple(training.roles)
@@ -71,7 +71,7 @@ class Fitted(ABC):
     about: About
 
     @abstractmethod
-    def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
+    def plan(self, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
         """How to score a row. It must define at least the wanted `outputs`."""
 
     @abstractmethod

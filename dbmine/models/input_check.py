@@ -10,8 +10,8 @@ from dbmine.engines.tables import Table
 from dbmine.errors import Error, plural
 from dbmine.models.fitted import About
 from dbmine.models.plans import stages
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.plan import Plan
-from dbmine.models.plans.spelling import Spelling
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 5000, 50_000
 _MOST_NOTES = 10
@@ -25,7 +25,7 @@ def check_inputs(call: Call, about: About, source: Table, read: Collection[str])
     if not columns or (not source.readable and _DM_CALL.search(source.sql.text)):
         return
     engine, limit = call.engine, max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(columns)), 100)
-    spell = Spelling(engine.dialect, source, engine=engine)
+    spell = ExpressionBuilder(engine.dialect, source, engine=engine)
     cells = {
         f"_dm_{at}": (spell.column if c.categorical else spell.number)(c) for at, c in enumerate(columns)
     }

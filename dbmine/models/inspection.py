@@ -7,8 +7,8 @@ from statistics import fmean, stdev
 import numpy as np
 
 from dbmine.call import Call
-from dbmine.columns import draws
-from dbmine.columns.dataset import Training
+from dbmine.columns import sampling
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.roles import aggregate, cleaned, profile
 from dbmine.columns.targets import MAX_CLASSES, Target, constant, probability_columns
 from dbmine.columns.types import Column, plain
@@ -19,7 +19,7 @@ from dbmine.models.evaluation import amount
 from dbmine.models.fitted import Fitted
 from dbmine.models.metrics import LEAST_PROBABILITY
 from dbmine.models.outcomes import note_skipped
-from dbmine.models.plans.spelling import Spelling
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.scoring import scored
 from dbmine.models.shapes import IMPORTANCE
 
@@ -137,7 +137,7 @@ def _default_size(copies: int) -> int:
 
 def _inputs_read(call: Call, model: Fitted, source: Table) -> list[Column]:
     """A tree may use only a few of its inputs."""
-    spell = Spelling(call.engine.dialect, source, engine=call.engine)
+    spell = ExpressionBuilder(call.engine.dialect, source, engine=call.engine)
     model.plan(spell, _outputs(_target(model)))
     return [column for column in model.about.inputs if column.name in spell.readings]
 
@@ -162,12 +162,12 @@ def _sample(
     total, known = aggregate(engine, every, [sql("count(*)"), sql("count(x0)" if target else "count(*)")])
     note_skipped(call, source.label, f"{wanted[0].name} is NULL", total, known)
     rows = sql("(SELECT * FROM {rows} AS every WHERE x0 IS NOT NULL)", rows=every) if target else every
-    dataset = Training(engine, rows, known, 0, profile(engine, rows, columns), None, False, [], seed)
+    dataset = Dataset(engine, rows, known, 0, profile(engine, rows, columns), None, False, [], seed)
     query = sql(
         'SELECT row_number() OVER (ORDER BY draw, {order}) - 1 AS "_dm_row", {cells} FROM {rows} AS sampled',
         order=[*columns.values()],
         cells=[alias(value, column.name) for column, value in columns.items()],
-        rows=draws.sample(dataset, size),
+        rows=sampling.sample(dataset, size),
     )
     sample = Table(source.label, engine.materialise(query), engine.schema(query))
     (count,) = aggregate(engine, sample.sql, [sql("count(*)")])

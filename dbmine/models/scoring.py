@@ -12,9 +12,9 @@ from dbmine.errors import Error, quoted
 from dbmine.models.fitted import Fitted
 from dbmine.models.input_check import check_inputs
 from dbmine.models.plans import literals, nodes, stages
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import Node
 from dbmine.models.plans.plan import Plan, at_threshold
-from dbmine.models.plans.spelling import Spelling
 from dbmine.models.plans.stages import Selection
 
 _THRESHOLD = "threshold"
@@ -32,7 +32,7 @@ def scored(
 
     A call that is `noting` is told how the source departs from the training rows.
     """
-    spell = Spelling(engine.dialect, source, engine=engine)
+    spell = ExpressionBuilder(engine.dialect, source, engine=engine)
     plan = model.plan(spell, outputs)
     rows = _query(engine, spell, source, plan, select(spell, model, plan, outputs, prefix))
     if noting:
@@ -43,7 +43,7 @@ def scored(
 def ranked(call: Call, model: Fitted, source: Table, prefix: str) -> tuple[Sql, list[str]]:
     """A classifier's `scored` rows with every probability, and the columns of any log odds."""
     assert model.about.target
-    spell = Spelling(call.engine.dialect, source, engine=call.engine)
+    spell = ExpressionBuilder(call.engine.dialect, source, engine=call.engine)
     outputs = ["prediction", *probability_columns(model.about.target)]
     plan = model.plan(spell, outputs)
     log_odds = {f"log_odds_{at}": node for at, node in enumerate(plan.log_odds() if plan.log_odds else ())}
@@ -53,7 +53,7 @@ def ranked(call: Call, model: Fitted, source: Table, prefix: str) -> tuple[Sql, 
     return _query(call.engine, spell, source, plan, selection), [prefix + column for column in log_odds]
 
 
-def _query(engine: Engine, spell: Spelling, source: Table, plan: Plan, selection: Selection) -> Sql:
+def _query(engine: Engine, spell: ExpressionBuilder, source: Table, plan: Plan, selection: Selection) -> Sql:
     refuse_clashes(source.label, source.schema, selection)
     rows = engine.native(source.query)
     return engine.embed(
@@ -68,7 +68,7 @@ def macro_options(model: Fitted) -> Sql:
 
 def scalar_macro(model: Fitted, row: str) -> Sql:
     """The body of a macro that gives the model's first output for a row."""
-    spell = Spelling(row=row, any_type=True, in_macro=True)
+    spell = ExpressionBuilder(row=row, any_type=True, in_macro=True)
     output = model.outputs(False)[0]
     plan = model.plan(spell, [output])
     if target := _thresholded(model):
@@ -81,7 +81,7 @@ def scalar_macro(model: Fitted, row: str) -> Sql:
 
 def table_macro(model: Fitted, rows: Sql) -> Sql:
     """The body of a macro that gives what `predict` does, for the rows of a query."""
-    spell = Spelling(any_type=True, in_macro=True)
+    spell = ExpressionBuilder(any_type=True, in_macro=True)
     outputs, target = model.outputs(False), _thresholded(model)
     plan = model.plan(spell, model.outputs(target is not None))
     if target:
@@ -96,7 +96,7 @@ def _thresholded(model: Fitted) -> Target | None:
     return target if fits and _THRESHOLD not in inputs else None
 
 
-def _obey_threshold(spell: Spelling, plan: Plan, target: Target, rates: Sequence[Node]) -> None:
+def _obey_threshold(spell: ExpressionBuilder, plan: Plan, target: Target, rates: Sequence[Node]) -> None:
     """DuckDB puts the argument in as it binds the macro, and so drops the branch that is not taken."""
     unset = nodes.verbatim(f"{_THRESHOLD} IS NULL")
     refusal = "error('threshold must be from 0 to 1.')"
@@ -106,7 +106,9 @@ def _obey_threshold(spell: Spelling, plan: Plan, target: Target, rates: Sequence
             plan.outputs[output] = nodes.case([(unset, plan.outputs[output])], chosen)
 
 
-def select(spell: Spelling, model: Fitted, plan: Plan, outputs: Sequence[str], prefix: str = "") -> Selection:
+def select(
+    spell: ExpressionBuilder, model: Fitted, plan: Plan, outputs: Sequence[str], prefix: str = ""
+) -> Selection:
     """The outputs under their columns' names. Those of a transform take the place of its inputs."""
     inputs = {column.name for column in model.about.inputs} if plan.in_place and not prefix else set()
     added = {

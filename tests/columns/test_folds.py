@@ -7,7 +7,7 @@ import pytest
 import dbmine
 from dbmine.call import Call
 from dbmine.columns.folds import hold_out, k_folds
-from dbmine.columns.training import prepare
+from dbmine.columns.preparation import prepare
 from dbmine.engines.fragments import sql
 from tests.conftest import load, shared
 

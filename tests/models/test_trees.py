@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 
 from dbmine.columns.types import Column
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import all_of, integer
-from dbmine.models.plans.spelling import Spelling
 from dbmine.models.storage import dumps, loads
 from dbmine.models.trees.conditions import branch, leaf_paths
 from dbmine.models.trees.scoring import column_tests, leaf_case, reaches, satisfies_all
@@ -71,7 +71,7 @@ def walk(tree, row):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_sql_reaches_the_leaf_that_a_walk_does(db, seed):
-    tree, spell = random_tree(seed), Spelling()
+    tree, spell = random_tree(seed), ExpressionBuilder()
     tree.check(COLUMNS)
     db.connection.register("t", pa.Table.from_pylist(ROWS))
     test, paths = column_tests(spell, COLUMNS), [walk(tree, row) for row in ROWS]
@@ -85,7 +85,7 @@ def test_sql_reaches_the_leaf_that_a_walk_does(db, seed):
 
 def test_a_branch_may_take_only_the_categories_that_are_not_listed(db):
     split = Split(1, (0, 0), (), ("a", "b"), 1, 1)
-    tree, spell = Tree((-1, 0, 0), (1.0,) * 3, (0.0,) * 3, Splits.of([(0, split)])), Spelling()
+    tree, spell = Tree((-1, 0, 0), (1.0,) * 3, (0.0,) * 3, Splits.of([(0, split)])), ExpressionBuilder()
     assert branch(split, 1).text(COLUMNS[1]) == "kind not in {a, b}"
     db.connection.register("t", pa.Table.from_pylist(ROWS))
     for leaf, path in leaf_paths(tree):

@@ -26,7 +26,7 @@ def naive_bayes(
 ) -> "NaiveBayes":
     """Classify by Bayes' rule, taking the columns to be independent within each class."""
     from dbmine.algorithms.bayes.naive_fit import fit
-    from dbmine.columns.training import prepare
+    from dbmine.columns.preparation import prepare
     from dbmine.models.calibration import calibrated
 
     training = prepare(call, source, common, by_class=True)
@@ -59,7 +59,7 @@ def bayes_net(
 ) -> "Network":
     """Learn which columns depend on which, and their probabilities, so that any can be inferred."""
     from dbmine.algorithms.bayes.networks.fit import Settings, fit
-    from dbmine.columns.training import prepare
+    from dbmine.columns.preparation import prepare
 
     if positive is not None and target is None:
         raise Error("positive is a class of the target. Name that column in target.")

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dbmine.columns.counting.codes import bisection
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
-from dbmine.columns.training import Training
 from dbmine.engines.fragments import Sql, name, sql
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -45,7 +45,7 @@ class Moments:
         )
 
 
-def class_moments(training: Training, features: list[Feature], classes: int) -> tuple[Floats, list[Moments]]:
+def class_moments(training: Dataset, features: list[Feature], classes: int) -> tuple[Floats, list[Moments]]:
     """The weight of each class, and each feature's moments.
 
     One scan sums about a point near the feature's range. Only features that it blurs are summed again.
@@ -67,7 +67,7 @@ def _centre(low: float, high: float) -> float:
 
 
 def _scan(
-    training: Training, centres: dict[Feature, Floats], classes: int
+    training: Dataset, centres: dict[Feature, Floats], classes: int
 ) -> tuple[Floats, dict[Feature, Moments]]:
     total = sql("sum(w)" if training.weighted else "count(*)")
     wanted = {feature: _sums(training, feature, centre, total) for feature, centre in centres.items()}
@@ -80,7 +80,7 @@ def _scan(
     return found[total], {f: _moments(centres[f], [found[each] for each in wanted[f]]) for f in centres}
 
 
-def _sums(training: Training, feature: Feature, centres: Floats, total: Sql) -> list[Sql]:
+def _sums(training: Dataset, feature: Feature, centres: Floats, total: Sql) -> list[Sql]:
     """The rows, their weight, and the sums of the first two powers of the distance from the centre."""
     away = feature.number
     if np.ptp(centres):

@@ -14,9 +14,9 @@ from dbmine.columns.types import TEMPORAL, Column, Value, label
 from dbmine.engines.tables import Rows
 from dbmine.models.fitted import Fitted
 from dbmine.models.plans import nodes
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import Node
 from dbmine.models.plans.plan import Plan, classify_by_logs
-from dbmine.models.plans.spelling import Spelling
 
 _LEAST = 1e-300
 _FARTHEST = 1e9
@@ -60,12 +60,12 @@ class Frequencies:
     values: tuple[Value, ...]
     probabilities: tuple[tuple[float, ...], ...]
 
-    def position(self, spell: Spelling) -> Node:
+    def position(self, spell: ExpressionBuilder) -> Node:
         """Counted from 1, with 0 for a missing or unseen value."""
         positions = {value: nodes.integer(at) for at, value in enumerate(self.values, 1)}
         return spell.mapping(self.column, positions, nodes.integer(0))
 
-    def log(self, spell: Spelling, position: Node, at: int) -> Node:
+    def log(self, spell: ExpressionBuilder, position: Node, at: int) -> Node:
         logs = [math.log(max(probability, _LEAST)) for probability in self.probabilities[at]]
         return spell.lookup(position, [0.0, *logs], "DOUBLE")
 
@@ -103,7 +103,7 @@ class NaiveBayes(Fitted):
         total = sum(self.class_weights)
         return [weight / total for weight in self.class_weights]
 
-    def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
+    def plan(self, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
         plan = Plan()
         terms = [[nodes.double(math.log(prior))] for prior in self.priors]
         if self.numeric:

@@ -6,8 +6,8 @@ from dbmine.algorithms.bayes.moments import Moments, class_moments
 from dbmine.algorithms.bayes.naive import Frequencies, Gaussian, NaiveBayes
 from dbmine.call import Call
 from dbmine.columns.counting.values import ValueCounts, value_counts
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
-from dbmine.columns.training import Training
 from dbmine.errors import Error, quoted
 from dbmine.models.fitted import About
 
@@ -15,7 +15,7 @@ _ROUNDING = 1e-14
 _NARROWEST = 1e-3
 
 
-def fit(call: Call, training: Training, laplace: float, max_categories: int) -> NaiveBayes:
+def fit(call: Call, training: Dataset, laplace: float, max_categories: int) -> NaiveBayes:
     target = training.target
     assert target
     if not target.classifies:

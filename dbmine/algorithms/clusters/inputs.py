@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from dbmine.call import Call
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
-from dbmine.columns.training import Training, prepare
+from dbmine.columns.preparation import prepare
 from dbmine.engines.fragments import name
 from dbmine.engines.tables import Table
 from dbmine.errors import Error, quoted
@@ -14,7 +15,7 @@ from dbmine.errors import Error, quoted
 _MOST_CODES = 25
 
 
-def inputs(call: Call, source: Table, options: Mapping[str, Any]) -> tuple[Training, dict[str, float]]:
+def inputs(call: Call, source: Table, options: Mapping[str, Any]) -> tuple[Dataset, dict[str, float]]:
     """The training rows, with only the features that enter the distance, and the weight of each."""
     training = prepare(call, source, options)
     weights = _weights(source, training, options["feature_weights"] or {})
@@ -32,7 +33,7 @@ def inputs(call: Call, source: Table, options: Mapping[str, Any]) -> tuple[Train
     return training, weights
 
 
-def _weights(source: Table, training: Training, given: Mapping[str, float]) -> dict[str, float]:
+def _weights(source: Table, training: Dataset, given: Mapping[str, float]) -> dict[str, float]:
     weights = dict.fromkeys((feature.name for feature in training.features), 1.0)
     for column, weight in given.items():
         if source.find(column) not in weights:
@@ -43,7 +44,7 @@ def _weights(source: Table, training: Training, given: Mapping[str, float]) -> d
     return weights
 
 
-def _of_one_kind(call: Call, training: Training, named: bool) -> Training:
+def _of_one_kind(call: Call, training: Dataset, named: bool) -> Dataset:
     wants_categories = call.function == "kmodes"
     unfit = [feature.name for feature in training.features if feature.categorical != wants_categories]
     if not unfit:
@@ -60,7 +61,7 @@ def _of_one_kind(call: Call, training: Training, named: bool) -> Training:
     return _without(training, unfit, f"{call.function} takes no {fault} columns")
 
 
-def _with_codes(call: Call, training: Training) -> Training:
+def _with_codes(call: Call, training: Dataset) -> Dataset:
     """Take numbers with few different values as categories."""
     codes = [f.name for f in training.features if not f.categorical and _is_code(training, f)]
     if codes:
@@ -72,7 +73,7 @@ def _with_codes(call: Call, training: Training) -> Training:
     return _with_role(replace(training, features=features), codes, "categorical", "few different values")
 
 
-def _is_code(training: Training, feature: Feature) -> bool:
+def _is_code(training: Dataset, feature: Feature) -> bool:
     low, high = feature.range
     if feature.column.family == "integer" and high - low < _MOST_CODES:
         return True
@@ -82,11 +83,11 @@ def _is_code(training: Training, feature: Feature) -> bool:
     return different <= min(_MOST_CODES, feature.present / 2)
 
 
-def _without(training: Training, columns: list[str], reason: str) -> Training:
+def _without(training: Dataset, columns: list[str], reason: str) -> Dataset:
     features = [feature for feature in training.features if feature.name not in columns]
     return _with_role(replace(training, features=features), columns, "ignored", reason)
 
 
-def _with_role(training: Training, columns: list[str], role: str, reason: str) -> Training:
+def _with_role(training: Dataset, columns: list[str], role: str, reason: str) -> Dataset:
     roles = [replace(old, role=role, reason=reason) if old.name in columns else old for old in training.roles]
     return replace(training, roles=roles)

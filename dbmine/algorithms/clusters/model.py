@@ -12,8 +12,8 @@ from dbmine.call import Call
 from dbmine.engines.tables import Rows, Table
 
 if TYPE_CHECKING:
+    from dbmine.models.plans.builder import ExpressionBuilder
     from dbmine.models.plans.plan import Plan
-    from dbmine.models.plans.spelling import Spelling
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Clustering(StoredClustering):
             *(memberships if probabilities else []),
         ]
 
-    def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
+    def plan(self, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
         from dbmine.algorithms.clusters.scoring import plan
 
         return plan(self, spell, outputs)

@@ -12,7 +12,7 @@ import numpy as np
 
 from dbmine.algorithms.clusters.space import Space
 from dbmine.backends.memory.clusters import Points
-from dbmine.columns.draws import DRAWS
+from dbmine.columns.sampling import DRAWS
 from dbmine.engines.fragments import Sql, balanced, cast, name, sql, subquery
 
 _OUTLYING = 5

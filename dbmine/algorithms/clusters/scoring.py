@@ -9,16 +9,16 @@ from dbmine.algorithms.clusters.stored import Center, Mismatch, StoredClustering
 from dbmine.backends.clusters import TIE, Centroids
 from dbmine.columns.types import Column, Value
 from dbmine.models.plans import literals, nodes
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import Node, compare, double
 from dbmine.models.plans.plan import Plan
-from dbmine.models.plans.spelling import Spelling
 
 BASELINE, RUNNER_UP = "baseline", "runner_up"
 """Outputs for an evaluation: the distance to the overall centroid, and to the second nearest one."""
 _MANY_TERMS = 300
 
 
-def plan(model: StoredClustering, spell: Spelling, outputs: Sequence[str]) -> Plan:
+def plan(model: StoredClustering, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
     result = Plan()
     metric = _Metric(result, model, spell)
     distances = result.stage("distance", [metric.to(segment.center) for segment in model.segments])
@@ -55,7 +55,7 @@ def _memberships(result: Plan, distances: list[Node], least: Node) -> dict[str, 
 class _Metric:
     """Measures from a row to a centroid. It stages whatever the centroids share."""
 
-    def __init__(self, result: Plan, model: StoredClustering, spell: Spelling) -> None:
+    def __init__(self, result: Plan, model: StoredClustering, spell: ExpressionBuilder) -> None:
         self.model, self.spell = model, spell
         self.frequencies = [dict(mismatch.frequencies) for mismatch in model.mismatches]
         scaled = [
@@ -112,7 +112,7 @@ def _product(terms: Node, means: list[float]) -> Node:
     return exp.Anonymous(this="greatest", expressions=[product, double(0)])
 
 
-def _rarity(spell: Spelling, column: Column, mismatch: Mismatch) -> Node:
+def _rarity(spell: ExpressionBuilder, column: Column, mismatch: Mismatch) -> Node:
     """A category that was never seen counts as the rarest."""
     rarest = min((weight for _, weight in mismatch.frequencies), default=1)
     known = {x: double(1 / n) for x, n in mismatch.frequencies if x is not None and n > rarest}

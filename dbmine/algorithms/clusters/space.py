@@ -9,9 +9,9 @@ import numpy as np
 
 from dbmine.backends.clusters import ClusterRows, Floats, Matching
 from dbmine.columns.counting.codes import BinMapper, Categories, Steps, encode
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
 from dbmine.columns.roles import aggregate
-from dbmine.columns.training import Training
 from dbmine.engines.fragments import Sql, alias, name, sql, subquery
 
 
@@ -49,7 +49,7 @@ class Category:
 class Space(ClusterRows):
     """The encoded rows, with the features that they stand for."""
 
-    training: Training
+    training: Dataset
     numbers: list[Number]
     categories: list[Category]
     weight: float
@@ -81,7 +81,7 @@ def _halves(category: Category, chi_square: bool) -> Floats:
     return cost / np.where(frequencies > 0, frequencies, frequencies[frequencies > 0].min())
 
 
-def measure(training: Training, weights: Mapping[str, float], options: Mapping[str, Any]) -> Space:
+def measure(training: Dataset, weights: Mapping[str, float], options: Mapping[str, Any]) -> Space:
     """Find the means, deviations and categories, and code the rows."""
     engine, chi_square = training.engine, options["dissimilarity"] == "chi_square"
     total = training.count
@@ -114,7 +114,7 @@ def measure(training: Training, weights: Mapping[str, float], options: Mapping[s
 
 
 def _numbers(
-    training: Training, features: list[Feature], weights: Mapping[str, float], standardise: bool
+    training: Dataset, features: list[Feature], weights: Mapping[str, float], standardise: bool
 ) -> list[Number]:
     aggregates = [each for feature in features for each in _moments(training, feature)]
     found = iter(aggregate(training.engine, training.rows, aggregates))
@@ -130,7 +130,7 @@ def _numbers(
     return numbers
 
 
-def _moments(training: Training, feature: Feature) -> list[Sql]:
+def _moments(training: Dataset, feature: Feature) -> list[Sql]:
     shift, unit = _frame(feature)
     x = sql("({x} - {shift})", x=feature.number, shift=shift) if shift else feature.number
     x = x if unit == 1 else sql("({x} / {unit})", x=x, unit=unit)
@@ -146,7 +146,7 @@ def _frame(feature: Feature) -> tuple[float, float]:
     return min(max(0.0, low), high), 1.0 if low == high or 1e-50 < high - low < 1e50 else high - low
 
 
-def _counted(training: Training, feature: Feature, total: float) -> Category:
+def _counted(training: Dataset, feature: Feature, total: float) -> Category:
     found = training.categories(feature)
     known = list(found.values())
     missing = max(total - math.fsum(known), 1e-12 * total) if feature.present < training.count else 0

@@ -8,8 +8,8 @@ import pyarrow as pa
 from dbmine.call import Call
 from dbmine.columns.counting.bins import Floats
 from dbmine.columns.counting.states import States
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.roles import aggregate
-from dbmine.columns.training import Training
 from dbmine.engines.fragments import Sql, alias, sql
 from dbmine.engines.resources import one_blas_thread
 
@@ -18,7 +18,7 @@ _CORRELATION = "regr_sxy({b}, {a}) / nullif(sqrt(regr_sxx({b}, {a}) * regr_syy({
 """Unlike corr(), it is NULL on every engine if either column does not vary."""
 
 
-def correlations(call: Call, training: Training, states: Sequence[States], target: int | None) -> Floats:
+def correlations(call: Call, training: Dataset, states: Sequence[States], target: int | None) -> Floats:
     """Every pair, or at least those with the target, (n_features, n_features). NaN where undefined."""
     features = training.features
     ordered = [
@@ -46,7 +46,7 @@ def _centred(states: States) -> Sql:
     return sql("(({x} - {centre}) * {scale})", x=states.feature.number, centre=centre, scale=1 / (high - low))
 
 
-def _by_products(training: Training, values: list[Sql], gaps: list[int]) -> Floats:
+def _by_products(training: Dataset, values: list[Sql], gaps: list[int]) -> Floats:
     """Matrix products of streamed batches, which are far quicker than an aggregate for each pair."""
 
     def sums(batch: pa.RecordBatch) -> Floats:

@@ -14,7 +14,8 @@ from dbmine.call import Call
 from dbmine.columns.counting.bins import Floats
 from dbmine.columns.counting.joint import JointCounts, Layout, by_row
 from dbmine.columns.counting.states import States, commonest, discrete
-from dbmine.columns.training import Training, prepare
+from dbmine.columns.dataset import Dataset
+from dbmine.columns.preparation import prepare
 from dbmine.engines.tables import Table
 from dbmine.errors import Error, quoted
 
@@ -55,7 +56,7 @@ def _note_states(call: Call, states: list[States], bins: int) -> None:
 
 
 def _cross_tabulated(
-    call: Call, training: Training, states: list[States], target: int | None
+    call: Call, training: Dataset, states: list[States], target: int | None
 ) -> dict[str, Floats]:
     """Each measure by a and b. A whole number may be a code, so it is tried as a determinant unbinned too."""
     columns = len(states)

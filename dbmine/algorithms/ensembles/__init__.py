@@ -104,7 +104,7 @@ def random_forest(
 ) -> "RandomForest":
     """Average many deep trees, each grown on a bootstrap sample."""
     from dbmine.algorithms.ensembles.forest import Options, fit
-    from dbmine.columns.training import prepare
+    from dbmine.columns.preparation import prepare
 
     options = Options(trees, max_features, max_depth, min_samples_leaf, max_leaves, calibrate)
     return fit(call, prepare(call, source, common), options)

@@ -19,8 +19,8 @@ from dbmine.algorithms.ensembles.tree_sum import TreeSum
 from dbmine.algorithms.ensembles.validation import Holdout, Validation, held_out
 from dbmine.backends.gradients import GradientRows
 from dbmine.call import Call
-from dbmine.columns.dataset import Training
-from dbmine.columns.training import prepare
+from dbmine.columns.dataset import Dataset
+from dbmine.columns.preparation import prepare
 from dbmine.columns.types import NUMBERS, Column, family
 from dbmine.engines.fragments import Sql, sql
 from dbmine.engines.tables import Table
@@ -111,7 +111,7 @@ def fit(call: Call, source: Table, options: Options, common: Mapping[str, Any]) 
     return GradientBoosting(replace(about, inputs=(*about.inputs, *offsets)), ensemble, loss, history)
 
 
-def _settings(training: Training, task: Task, options: Options, monotone: Mapping[int, int]) -> Settings:
+def _settings(training: Dataset, task: Task, options: Options, monotone: Mapping[int, int]) -> Settings:
     """With a number of trees, a plain booster. Else one that starts gently, and grows bolder."""
     searches, n_rows = options.trees is None, training.count
     first_leaves = most_leaves = options.max_leaves or (
@@ -239,7 +239,7 @@ def _offset_column(source: Table, offset: str | None) -> list[Column]:
     return [Column(column, source.schema[column], False)]
 
 
-def _directions(training: Training, monotone: Mapping[str, int]) -> dict[int, int]:
+def _directions(training: Dataset, monotone: Mapping[str, int]) -> dict[int, int]:
     """By the position of the feature."""
     assert training.target is not None
     positions = {feature.name.lower(): at for at, feature in enumerate(training.features)}

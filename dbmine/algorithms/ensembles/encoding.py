@@ -14,14 +14,14 @@ from dbmine.backends.gradients import N_CODES, Binned, Examples, FloatArray, Tab
 from dbmine.backends.memory.gradients import HeldRows
 from dbmine.columns.copies import has_true_copies
 from dbmine.columns.counting.codes import Categories, code_name, encode
-from dbmine.columns.dataset import Training
-from dbmine.columns.draws import DRAWS, copies_are_rare, drawn, drawn_by_content
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.roles import aggregate
+from dbmine.columns.sampling import DRAWS, copies_are_rare, drawn, drawn_by_content
 from dbmine.columns.types import Value
 from dbmine.engines.fragments import Sql, alias, cast, name, sql, subquery
 from dbmine.errors import Error
 from dbmine.models.plans import nodes
-from dbmine.models.plans.spelling import Spelling
+from dbmine.models.plans.builder import ExpressionBuilder
 
 N_PARTS = 7
 """A row's target statistics come from the other parts. It is a prime, so that parts cut across folds."""
@@ -54,7 +54,7 @@ class Encoder:
     `rows` also has whatever the dataset carries, such as its `fold`.
     """
 
-    def __init__(self, training: Training, folded: Training | None = None, bagged: bool = False) -> None:
+    def __init__(self, training: Dataset, folded: Dataset | None = None, bagged: bool = False) -> None:
         """`folded` is the same rows with their folds. If `bagged`, a key's rows, or copies, share a `bag`."""
         self._bagged = bagged
         self.training, self.engine = training, training.engine
@@ -72,7 +72,7 @@ class Encoder:
         size = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // max(len(self.inputs), 1), 2_000))
         self.sample_share = min(1.0, size / training.count)
 
-    def numbered(self, training: Training) -> Sql:
+    def numbered(self, training: Dataset) -> Sql:
         """These or other rows of the same columns, in the form of `rows`."""
         features = self.training.features
         mappers = {at: Categories(features[at], tuple(weights)) for at, weights in self.weights.items()}
@@ -159,7 +159,7 @@ class Encoder:
             return numbers[0]
         operands = [nodes.verbatim(number.text) for number in numbers]
         derived = term.derived(self.inputs, [*map(operand, operands)] if term.kind in PAIRS else operands)
-        return Sql(Spelling().text_of(derived))
+        return Sql(ExpressionBuilder().text_of(derived))
 
     def _by_category(self, column: int) -> Coded:
         """Only a column's common categories are split by name: the others would be learnt by heart."""

@@ -20,7 +20,7 @@ from dbmine.algorithms.ensembles.storing import stored_trees
 from dbmine.algorithms.ensembles.tree_sum import TreeSum
 from dbmine.backends.gradients import Draw, Loss, Objective
 from dbmine.call import Call
-from dbmine.columns.dataset import Training
+from dbmine.columns.dataset import Dataset
 from dbmine.errors import Error
 from dbmine.models.fitted import About
 
@@ -42,7 +42,7 @@ class Options:
     calibrate: bool | None
 
 
-def fit(call: Call, training: Training, options: Options) -> RandomForest:
+def fit(call: Call, training: Dataset, options: Options) -> RandomForest:
     encoder = Encoder(training, bagged=True)
     task = _averaging(task_for(encoder, "log" if training.classifies else "squared"))
     coded = [*encoder.columns(), *category_statistics(encoder, task, encoder.rows)]

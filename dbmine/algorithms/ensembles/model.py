@@ -15,8 +15,8 @@ from dbmine.columns.targets import Target
 from dbmine.engines.tables import Rows
 from dbmine.errors import plural
 from dbmine.models.fitted import Fitted
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.plan import Plan
-from dbmine.models.plans.spelling import Spelling
 
 _SHOWN_COLUMNS = 10
 _BAR = 30
@@ -35,7 +35,7 @@ class Ensemble(Fitted):
             raise ValueError("an ensemble needs a target")
         return self.about.target
 
-    def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
+    def plan(self, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
         return ensemble_plan(spell, self.sum, self.about.inputs, self.target)
 
     def facts(self) -> dict[str, Any]:

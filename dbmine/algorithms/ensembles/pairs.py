@@ -17,7 +17,7 @@ from dbmine.algorithms.ensembles.terms import Term
 from dbmine.algorithms.ensembles.validation import Holdout
 from dbmine.backends.gradients import Binned, FloatArray, GradientRows
 from dbmine.backends.memory.gradients import HeldRows
-from dbmine.columns.draws import DRAWS
+from dbmine.columns.sampling import DRAWS
 from dbmine.columns.types import NUMBERS
 from dbmine.engines.fragments import Sql, sql
 

@@ -13,9 +13,9 @@ from dbmine.columns.types import Column, Value
 from dbmine.engines.fragments import Sql
 from dbmine.engines.kernels import Kernels
 from dbmine.models.plans import nodes
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import Node
 from dbmine.models.plans.plan import Plan, classify_by_logs, classify_by_weights
-from dbmine.models.plans.spelling import Spelling
 from dbmine.models.trees.conditions import Condition
 from dbmine.models.trees.scoring import Test, leaf_case
 from dbmine.models.trees.tree import Tree
@@ -27,7 +27,9 @@ _OTHER, _MISSING = 0, -1
 """Beside the places of the listed categories, which count from 1."""
 
 
-def ensemble_plan(spell: Spelling, ensemble: TreeSum, inputs: Sequence[Column], target: Target) -> Plan:
+def ensemble_plan(
+    spell: ExpressionBuilder, ensemble: TreeSum, inputs: Sequence[Column], target: Target
+) -> Plan:
     plan = Plan()
     terms = stage_terms(plan, spell, ensemble, inputs)
     kernels = spell.engine.kernels if spell.engine else None
@@ -58,7 +60,9 @@ def ensemble_plan(spell: Spelling, ensemble: TreeSum, inputs: Sequence[Column], 
     return plan
 
 
-def stage_terms(plan: Plan, spell: Spelling, ensemble: TreeSum, inputs: Sequence[Column]) -> list[Node]:
+def stage_terms(
+    plan: Plan, spell: ExpressionBuilder, ensemble: TreeSum, inputs: Sequence[Column]
+) -> list[Node]:
     """What stands for each term: a number or NULL, or a category's place among those listed."""
     terms = ensemble.terms
     numeric = sorted({at for term in terms for at in term.columns if not inputs[at].categorical})
@@ -128,14 +132,14 @@ def term_tests(ensemble: TreeSum, terms: Sequence[Node]) -> Test:
     return test
 
 
-def _place(spell: Spelling, column: Column, listed: Sequence[Value]) -> Node:
+def _place(spell: ExpressionBuilder, column: Column, listed: Sequence[Value]) -> Node:
     """A category is looked up once, however many terms describe it."""
     places = {category: nodes.integer(place) for place, category in enumerate(listed, 1)}
     known = spell.mapping(column, places, nodes.integer(_OTHER))
     return nodes.case([(spell.missing(column), nodes.integer(_MISSING))], known)
 
 
-def _by_cases(plan: Plan, spell: Spelling, ensemble: TreeSum, terms: Sequence[Node]) -> list[Node]:
+def _by_cases(plan: Plan, spell: ExpressionBuilder, ensemble: TreeSum, terms: Sequence[Node]) -> list[Node]:
     """Each output's sum of leaves. With several outputs, a tree's leaf is found once and then looked up."""
     test, trees = term_tests(ensemble, terms), ensemble.trees
     fits_integers = sum(max(map(abs, tree.value)) for tree in trees) < 2**31

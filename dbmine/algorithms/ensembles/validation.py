@@ -8,7 +8,7 @@ from typing import Any
 from dbmine.algorithms.ensembles.encoding import Encoder
 from dbmine.algorithms.ensembles.objectives import OFFSET
 from dbmine.call import Call
-from dbmine.columns.dataset import Training
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
 from dbmine.columns.folds import among, hold_out, k_folds
 from dbmine.columns.roles import aggregate
@@ -41,7 +41,7 @@ class Validation:
 
 def held_out(
     call: Call,
-    training: Training,
+    training: Dataset,
     validation: float | Table | None,
     options: Mapping[str, Any],
     offsets: Sequence[Column],

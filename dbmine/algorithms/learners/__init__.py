@@ -24,7 +24,7 @@ def linear(
 ) -> "Linear":
     """Fit a logistic regression to classes, or a linear regression to a number."""
     from dbmine.algorithms.learners.regression.model import fit
-    from dbmine.columns.training import prepare
+    from dbmine.columns.preparation import prepare
 
     return fit(call, prepare(call, source, common), l2)
 
@@ -51,7 +51,7 @@ def mlp(
     """Train a neural network (a multilayer perceptron) until held-out rows stop improving."""
     from dbmine.algorithms.learners.blocks import require_batches
     from dbmine.algorithms.learners.networks.descent import Settings, fit
-    from dbmine.columns.training import prepare
+    from dbmine.columns.preparation import prepare
 
     require_batches(call)
     settings = Settings([100] if hidden is None else hidden, activation, epochs, l2, learning_rate)
@@ -83,7 +83,7 @@ def knn(
     """Predict from the k nearest training rows. The model holds a copy of those rows."""
     from dbmine.algorithms.learners.blocks import require_batches
     from dbmine.algorithms.learners.nearest.reference import fit
-    from dbmine.columns.training import prepare
+    from dbmine.columns.preparation import prepare
     from dbmine.models.calibration import calibrated
 
     require_batches(call)

@@ -7,14 +7,14 @@ from sqlglot import exp
 from dbmine.algorithms.learners.encoding import Category, Encoding, Number
 from dbmine.columns.targets import Target
 from dbmine.models.plans import nodes
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import Node
 from dbmine.models.plans.plan import Plan, classify_by_logs
-from dbmine.models.plans.spelling import Spelling
 
 _ENORMOUS = 1e150
 
 
-def scaled(spell: Spelling, number: Number) -> Node:
+def scaled(spell: ExpressionBuilder, number: Number) -> Node:
     value = spell.number(number.column)
     if number.limits:
         low, high = map(nodes.double, number.limits)
@@ -23,23 +23,23 @@ def scaled(spell: Spelling, number: Number) -> Node:
     return _or_else(spell, number, nodes.divided(away, nodes.double(number.scale)), 0.0)
 
 
-def filled(spell: Spelling, number: Number) -> Node:
+def filled(spell: ExpressionBuilder, number: Number) -> Node:
     """In its own units."""
     return _or_else(spell, number, spell.number(number.column), number.mean)
 
 
-def flag(spell: Spelling, number: Number) -> Node:
+def flag(spell: ExpressionBuilder, number: Number) -> Node:
     """1 where the value is missing."""
     return nodes.case([(_usable(spell, number), nodes.double(0))], nodes.double(1))
 
 
-def code(spell: Spelling, category: Category) -> Node:
+def code(spell: ExpressionBuilder, category: Category) -> Node:
     """The category's slot, from 0."""
     return _by_slot(spell, category, [nodes.integer(at) for at in range(len(category.shares))])
 
 
 def weighted_sums(
-    plan: Plan, spell: Spelling, encoding: Encoding, weights: Sequence[Sequence[float]]
+    plan: Plan, spell: ExpressionBuilder, encoding: Encoding, weights: Sequence[Sequence[float]]
 ) -> list[Node]:
     """Each row of `weights` times the encoded row. Several sums share one stage that reads the inputs."""
     dense = [scaled(spell, n) for n in encoding.numbers] + [flag(spell, n) for n in encoding.flagged]
@@ -67,7 +67,7 @@ def score_count(target: Target | None) -> int:
     return len(target.classes) if target and len(target.classes) > 2 else 1
 
 
-def finished(plan: Plan, spell: Spelling, target: Target | None, scores: list[Node]) -> Plan:
+def finished(plan: Plan, spell: ExpressionBuilder, target: Target | None, scores: list[Node]) -> Plan:
     """End a plan with its `score_count` scores."""
     if target is None or not target.classifies:
         plan.outputs = {"prediction": scores[0]}
@@ -75,18 +75,18 @@ def finished(plan: Plan, spell: Spelling, target: Target | None, scores: list[No
     return classify_by_logs(plan, spell, target, [nodes.double(0), *scores][-len(target.classes) :])
 
 
-def _or_else(spell: Spelling, number: Number, value: Node, fill: float) -> Node:
+def _or_else(spell: ExpressionBuilder, number: Number, value: Node, fill: float) -> Node:
     return nodes.case([(_usable(spell, number), value)], nodes.double(fill))
 
 
-def _usable(spell: Spelling, number: Number) -> Node:
+def _usable(spell: ExpressionBuilder, number: Number) -> Node:
     """An infinite value counts as missing, since no arithmetic survives it."""
     if number.column.family != "float":
         return spell.present(number.column)
     return nodes.compare(exp.LT, exp.Abs(this=spell.number(number.column)), nodes.double(_ENORMOUS))
 
 
-def _by_slot(spell: Spelling, category: Category, results: Sequence[Node]) -> Node:
+def _by_slot(spell: ExpressionBuilder, category: Category, results: Sequence[Node]) -> Node:
     missing, *listed, other = results
     if missing != other:
         other = nodes.case([(spell.missing(category.column), missing)], other)

@@ -8,16 +8,16 @@ from dbmine.algorithms.learners.encoding import Category, Encoding, Number, usab
 from dbmine.call import Call
 from dbmine.columns.counting import codes
 from dbmine.columns.counting.values import value_counts
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
 from dbmine.columns.roles import aggregate
-from dbmine.columns.training import Training
 from dbmine.engines.fragments import Sql, alias, cast, name, sql, subquery
 from dbmine.errors import plural
 
 _HEAD = 1000
 
 
-def rough_encoding(call: Call, training: Training, levels: int | None) -> Encoding:
+def rough_encoding(call: Call, training: Dataset, levels: int | None) -> Encoding:
     """Centred on the first rows, and scaled by the range: near enough for sums of squares not to cancel.
 
     `levels` is the most categories, over all columns, to have slots of their own.
@@ -30,7 +30,7 @@ def rough_encoding(call: Call, training: Training, levels: int | None) -> Encodi
     return Encoding(tuple(numbers), _categories(call, training, levels))
 
 
-def exact_encoding(call: Call, training: Training, levels: int | None) -> Encoding:
+def exact_encoding(call: Call, training: Dataset, levels: int | None) -> Encoding:
     """With each number's weighted mean and deviation, at the cost of one scan."""
     rough, features = rough_encoding(call, training, levels), _by_name(training)
     probes = [n.plain() if abs(n.mean) < n.scale / 4 else n for n in rough.numbers]
@@ -43,13 +43,13 @@ def exact_encoding(call: Call, training: Training, levels: int | None) -> Encodi
     return replace(rough, numbers=tuple(numbers))
 
 
-def head_means(training: Training, values: list[Sql]) -> list[float | None]:
+def head_means(training: Dataset, values: list[Sql]) -> list[float | None]:
     head = sql("(SELECT * FROM {rows} AS source LIMIT {head})", rows=training.rows, head=_HEAD)
     return aggregate(training.engine, head, [sql("avg({x})", x=value) for value in values])
 
 
 def encoded(
-    training: Training, encoding: Encoding, rows: Sql, carry: tuple[str, ...] = (), scaled: bool = True
+    training: Dataset, encoding: Encoding, rows: Sql, carry: tuple[str, ...] = (), scaled: bool = True
 ) -> Sql:
     """The rows as `z1`... (numbers, then flags), `c0`... (codes), `y` and `w`, to follow FROM."""
     features = _by_name(training)
@@ -64,11 +64,11 @@ def encoded(
     return subquery(codes.encode(training.engine, rows, dict(enumerate(codings)), cells))
 
 
-def _by_name(training: Training) -> dict[str, Feature]:
+def _by_name(training: Dataset) -> dict[str, Feature]:
     return {feature.name: feature for feature in training.features}
 
 
-def _rough(training: Training, feature: Feature, centre: float | None) -> Number:
+def _rough(training: Dataset, feature: Feature, centre: float | None) -> Number:
     low, high = feature.range
     centre = low if centre is None else min(max(float(centre), low), high)
     return Number(feature.column, centre, usable_scale(high - low), feature.present < training.count)
@@ -81,12 +81,12 @@ def _scaled(feature: Feature, number: Number) -> Sql:
     return sql("(({x} - {mean}) * {factor})", x=feature.number, mean=number.mean, factor=1 / number.scale)
 
 
-def _filled(training: Training, feature: Feature, number: Number, scaled: bool) -> Sql:
+def _filled(training: Dataset, feature: Feature, number: Number, scaled: bool) -> Sql:
     value, fill = (_scaled(feature, number), 0.0) if scaled else (feature.number, number.mean)
     return value if feature.present == training.count else sql("coalesce({x}, {fill})", x=value, fill=fill)
 
 
-def _moments(training: Training, feature: Feature, number: Number) -> list[Sql]:
+def _moments(training: Dataset, feature: Feature, number: Number) -> list[Sql]:
     z = _scaled(feature, number)
     powers = [z, sql("{z} * {z}", z=z)]
     if not training.weighted:
@@ -94,7 +94,7 @@ def _moments(training: Training, feature: Feature, number: Number) -> list[Sql]:
     return [training.engine.step("learners/weighted_mean", value=power) for power in powers]
 
 
-def _categories(call: Call, training: Training, levels: int | None) -> tuple[Category, ...]:
+def _categories(call: Call, training: Dataset, levels: int | None) -> tuple[Category, ...]:
     features = [feature for feature in training.features if feature.categorical]
     if not features:
         return ()
@@ -113,7 +113,7 @@ def _categories(call: Call, training: Training, levels: int | None) -> tuple[Cat
     return tuple(categories)
 
 
-def total_weight(training: Training) -> float:
+def total_weight(training: Dataset) -> float:
     if not training.weighted:
         return float(training.count)
     return float(aggregate(training.engine, training.rows, [sql("sum(w)")])[0])

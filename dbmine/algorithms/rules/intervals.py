@@ -11,9 +11,9 @@ from dbmine.algorithms.rules.baskets import Baskets, number_baskets, read_groups
 from dbmine.algorithms.rules.lattice import Hierarchy
 from dbmine.algorithms.rules.layouts import bought
 from dbmine.backends.arrays import Ints, Lists
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
 from dbmine.columns.roles import cleaned
-from dbmine.columns.training import Training
 from dbmine.columns.types import TEMPORAL, Column, Value, label
 from dbmine.engines.fragments import Sql, balanced, cast, join, literal, name, sql, subquery
 
@@ -74,7 +74,7 @@ class _Base(NamedTuple):
 class Conditions:
     """Every item of a table, and the SQL that turns each row into lines of base items."""
 
-    def __init__(self, training: Training, bins: int, max_support: float) -> None:
+    def __init__(self, training: Dataset, bins: int, max_support: float) -> None:
         self._training, self._engine = training, training.engine
         self._bins, self._max_support = bins, max_support
         groups = [name(group) for group in training.carried]

@@ -17,7 +17,7 @@ from dbmine.algorithms.rules.taxonomy import Taxonomy
 from dbmine.algorithms.rules.thresholds import Limit, Quota, Threshold
 from dbmine.backends.arrays import Ints
 from dbmine.call import Call
-from dbmine.columns.training import prepare
+from dbmine.columns.preparation import prepare
 from dbmine.errors import Error
 
 

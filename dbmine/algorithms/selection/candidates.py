@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from dbmine.call import Call
-from dbmine.columns.dataset import Training
+from dbmine.columns.dataset import Dataset
 from dbmine.errors import Error
 
 MAX_CANDIDATES = 1_000
@@ -40,7 +40,7 @@ _GRIDS: dict[str, dict[str, list[Any]]] = {
 """None stands for the option's default."""
 
 
-def suited(call: Call, training: Training, effort: int) -> list[Candidate]:
+def suited(call: Call, training: Dataset, effort: int) -> list[Candidate]:
     """The simplest come first, since ties go to the first."""
     found = [Candidate("cart", {"max_depth": 3}, readable=True), Candidate("linear", readable=True)]
     found += [Candidate("naive_bayes")] if training.classifies else []

@@ -10,7 +10,7 @@ from dbmine.algorithms.selection.candidates import BASELINE, Candidate
 from dbmine.algorithms.selection.race import Race
 from dbmine.algorithms.workflow.trials import Trials, shared_dataset
 from dbmine.call import Call
-from dbmine.columns.dataset import Training
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.folds import k_folds
 from dbmine.declare import Supervised
 from dbmine.engines.tables import Table
@@ -85,7 +85,7 @@ def _check(call: Call, source: Table, candidate: Candidate, fixed: Mapping[str, 
 
 @contextmanager
 def _racing(
-    call: Call, training: Training, metric: str, fixed: Mapping[str, Any]
+    call: Call, training: Dataset, metric: str, fixed: Mapping[str, Any]
 ) -> Iterator[tuple[Race, int]]:
     """A race that the baseline has entered, and the number of folds that every candidate is to run."""
     assert training.target
@@ -120,7 +120,7 @@ def _enter(call: Call, race: Race, candidate: Candidate, folds: int, required: b
 
 
 def _winner(
-    call: Call, source: Table, training: Training, race: Race, first: int, may_give_up: bool
+    call: Call, source: Table, training: Dataset, race: Race, first: int, may_give_up: bool
 ) -> Fitted:
     finalists = race.finalists(first)
     chosen, losses = BASELINE, dict(enumerate(race.losses[BASELINE]))

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def impute(call: Call, source: Source, **common: Unpack[Unsupervised]) -> "Imputer":
     """Learn each column's median or commonest category. Its predict gives the rows with their gaps filled."""
     from dbmine.algorithms.transforms.imputer import fit
-    from dbmine.columns.training import prepare
+    from dbmine.columns.preparation import prepare
 
     return fit(call, prepare(call, source, common))
 
@@ -33,7 +33,7 @@ def pca(
 ) -> "Components":
     """Find the principal components. Its predict gives the rows with their scores, pc1, pc2 and so on."""
     from dbmine.algorithms.transforms.components import fit
-    from dbmine.columns.training import prepare
+    from dbmine.columns.preparation import prepare
 
     return fit(
         call, prepare(call, source, common), components, scale == "zscore", bool(common.get("features"))

@@ -10,14 +10,14 @@ from dbmine.algorithms.learners.encoding import Floats, Matrix, Number, check_sh
 from dbmine.algorithms.learners.reading import scaled
 from dbmine.algorithms.learners.regression.least_squares import scatter
 from dbmine.call import Call
-from dbmine.columns.training import Training
+from dbmine.columns.dataset import Dataset
 from dbmine.engines.resources import one_blas_thread
 from dbmine.engines.tables import Rows
 from dbmine.errors import Error, plural, quoted
 from dbmine.models.fitted import About, Fitted
 from dbmine.models.plans import nodes
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.plan import Plan
-from dbmine.models.plans.spelling import Spelling
 
 _MOST_BY_DEFAULT = 50
 _PRINTED, _NAMED = 20, 4
@@ -37,7 +37,7 @@ class Components(Fitted):
     def outputs(self, probabilities: bool) -> list[str]:
         return [f"pc{at + 1}" for at in range(len(self.loadings))]
 
-    def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
+    def plan(self, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
         plan = Plan()
         inputs = plan.stage("input", [scaled(spell, number) for number in self.numbers])
         for name, row in zip(self.outputs(False), self.loadings, strict=True):
@@ -87,7 +87,7 @@ class Components(Fitted):
         return Rows(schema, [(at, *row) for at, row in enumerate(figures, 1)])
 
 
-def fit(call: Call, training: Training, wanted: float | None, standardized: bool, named: bool) -> Components:
+def fit(call: Call, training: Dataset, wanted: float | None, standardized: bool, named: bool) -> Components:
     training = _numbers_only(call, training, named)
     count = len(training.features)
     if wanted and wanted >= 1 and (wanted % 1 or wanted > count):
@@ -113,7 +113,7 @@ def fit(call: Call, training: Training, wanted: float | None, standardized: bool
     )
 
 
-def _numbers_only(call: Call, training: Training, named: bool) -> Training:
+def _numbers_only(call: Call, training: Dataset, named: bool) -> Dataset:
     others = [feature.name for feature in training.features if feature.categorical]
     if others and named:
         raise Error(f"components are made of numbers, not categories: take {quoted(others)} out of features.")

@@ -13,15 +13,16 @@ from dbmine.columns.counting.bins import (
     quantile_edges,
     width_cuts,
 )
-from dbmine.columns.training import Training, prepare
+from dbmine.columns.dataset import Dataset
+from dbmine.columns.preparation import prepare
 from dbmine.columns.types import NUMBERS, Column, Value, label
 from dbmine.engines.tables import Rows, Table
 from dbmine.errors import Error, quoted
 from dbmine.models.fitted import About, Fitted
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.intervals import by_interval
 from dbmine.models.plans.nodes import Node
 from dbmine.models.plans.plan import Plan
-from dbmine.models.plans.spelling import Spelling
 
 _DEFAULT_BINS = 10
 
@@ -47,7 +48,7 @@ class Discretizer(Fitted):
     def outputs(self, probabilities: bool) -> list[str]:
         return [each.column.name for each in self.columns]
 
-    def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
+    def plan(self, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
         return Plan(
             outputs={each.column.name: self._binned(spell, each) for each in self.columns}, in_place=True
         )
@@ -58,7 +59,7 @@ class Discretizer(Fitted):
     def tables(self) -> dict[str, Callable[[], Rows]]:
         return {"cuts": self._cuts, "bins": self._bins}
 
-    def _binned(self, spell: Spelling, each: Intervals) -> Node:
+    def _binned(self, spell: ExpressionBuilder, each: Intervals) -> Node:
         type = "VARCHAR" if self.output == "label" else "INTEGER"
         values: Sequence[Value] = each.labels if self.output == "label" else range(1, len(each.labels) + 1)
         results = [spell.constant(value, type) for value in values]
@@ -104,7 +105,7 @@ def fit(
     return Discretizer(replace(About.of(call, training), target=None), tuple(columns), output)
 
 
-def _ordered_only(training: Training) -> Training:
+def _ordered_only(training: Dataset) -> Dataset:
     features = [feature for feature in training.features if not feature.categorical]
     if not features:
         raise Error(
@@ -119,7 +120,7 @@ def _ordered_only(training: Training) -> Training:
     return replace(training, features=features, roles=roles)
 
 
-def _cuts(call: Call, training: Training, method: str, bins: int | None) -> list[tuple[Value, ...]]:
+def _cuts(call: Call, training: Dataset, method: str, bins: int | None) -> list[tuple[Value, ...]]:
     features, target = training.features, training.target
     if method == "width":
         return [width_cuts(feature, bins or _DEFAULT_BINS) for feature in features]

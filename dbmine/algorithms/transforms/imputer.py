@@ -8,16 +8,16 @@ import numpy as np
 from dbmine.algorithms.transforms.medians import middles
 from dbmine.call import Call
 from dbmine.columns.counting.values import ValueCounts, value_counts
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
-from dbmine.columns.training import Training
 from dbmine.columns.types import NUMBERS, Column, Value, convert, family, label
 from dbmine.engines.tables import Rows
 from dbmine.errors import Error, quoted
 from dbmine.models.fitted import About, Fitted
 from dbmine.models.plans import nodes
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import Node
 from dbmine.models.plans.plan import Plan
-from dbmine.models.plans.spelling import Spelling
 
 _FILLS = {
     **dict.fromkeys(["column_name", "method", "fill"], "VARCHAR"),
@@ -37,7 +37,7 @@ class Fill:
     def method(self) -> str:
         return "mode" if self.column.categorical else "median"
 
-    def applied(self, spell: Spelling) -> Node:
+    def applied(self, spell: ExpressionBuilder) -> Node:
         column = self.column
         found = spell.source.schema[spell.name_of(column.name)] if spell.source else column.type
         value, type, kept = self.value, column.type, spell.column(column)
@@ -63,7 +63,7 @@ class Imputer(Fitted):
     def outputs(self, probabilities: bool) -> list[str]:
         return [fill.column.name for fill in self.fills]
 
-    def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
+    def plan(self, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
         return Plan(outputs={fill.column.name: fill.applied(spell) for fill in self.fills}, in_place=True)
 
     def describe(self) -> str:
@@ -86,7 +86,7 @@ class Imputer(Fitted):
         return {"fills": lambda: Rows(_FILLS, rows)}
 
 
-def fit(call: Call, training: Training) -> Imputer:
+def fit(call: Call, training: Dataset) -> Imputer:
     features = training.features
     labelled = [feature for feature in features if feature.categorical and feature.present]
     values = dict(zip(labelled, map(_mode, value_counts(training, labelled)), strict=True))

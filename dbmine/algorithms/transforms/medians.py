@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
-from dbmine.columns.training import Training
 from dbmine.engines.fragments import Sql, balanced, sql
 
 _BUCKETS = 2048
@@ -26,7 +26,7 @@ class Window:
     done: bool = False
 
 
-def middles(training: Training, features: list[Feature]) -> dict[Feature, tuple[float, float]]:
+def middles(training: Dataset, features: list[Feature]) -> dict[Feature, tuple[float, float]]:
     """The two middle `exact` values of each feature that has a finite one. Often they are the same."""
     engine, rows = training.engine, training.rows
     if len(training.features) > _LAZY_COLUMNS:  # or each column's query would spell out all the others
@@ -48,7 +48,7 @@ def middles(training: Training, features: list[Feature]) -> dict[Feature, tuple[
     return {feature: (window.low, window.high) for feature, window in windows.items()}
 
 
-def _whole_range(training: Training, feature: Feature) -> Window:
+def _whole_range(training: Dataset, feature: Feature) -> Window:
     if feature.column.family == "float":
         return Window(max(feature.low, -_ENORMOUS), min(feature.high, _ENORMOUS), feature.present)
     ends = sql("min({x}), max({x})", x=feature.exact)
@@ -58,7 +58,7 @@ def _whole_range(training: Training, feature: Feature) -> Window:
     return Window(low, high, feature.present)
 
 
-def _buckets(training: Training, rows: Sql, at: int, feature: Feature, window: Window) -> Sql:
+def _buckets(training: Dataset, rows: Sql, at: int, feature: Feature, window: Window) -> Sql:
     span, key = window.high - window.low, sql("x")
     if window.rows > 2 * _BUCKETS and span > (_BUCKETS if feature.whole else 0):
         key = training.engine.step("transforms/bucket", low=window.low, span=float(span), buckets=_BUCKETS)

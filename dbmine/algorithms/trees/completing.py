@@ -7,7 +7,7 @@ import numpy as np
 
 from dbmine.algorithms.trees.models.tree import TreeModel
 from dbmine.call import Call
-from dbmine.columns.dataset import Training
+from dbmine.columns.dataset import Dataset
 from dbmine.engines.fragments import sql
 from dbmine.models.calibration import calibrated
 from dbmine.models.scoring import scored
@@ -19,7 +19,7 @@ _THIN_LEAF = 50
 """Below this mean size, leaves that were chosen for their purity look purer than they are."""
 
 
-def completed(call: Call, model: Model, training: Training, calibrate: bool | None) -> Model:
+def completed(call: Call, model: Model, training: Dataset, calibrate: bool | None) -> Model:
     """For the trees that no held-out rows have judged. `training` has the weights as they were given."""
     model = with_class_rows(model, training)
     if (
@@ -31,7 +31,7 @@ def completed(call: Call, model: Model, training: Training, calibrate: bool | No
     return calibrated(call, model, training, calibrate, decides=False)
 
 
-def with_class_rows(model: Model, training: Training) -> Model:
+def with_class_rows(model: Model, training: Dataset) -> Model:
     """A weighted tree holds each class's weight. Count its rows too, for the report, unless it is huge."""
     small = len(model.tree.leaves) <= _MOST_COUNTED_LEAVES
     if not (training.weighted and training.classifies and small and "leaf" in model.outputs(False)):
@@ -39,7 +39,7 @@ def with_class_rows(model: Model, training: Training) -> Model:
     return replace(model, class_rows=_leaf_counts(model, training))
 
 
-def with_own_rows(model: Model, training: Training) -> Model:
+def with_own_rows(model: Model, training: Dataset) -> Model:
     """For a tree that grew on rows repeated by their weights."""
     counts, rows = _leaf_counts(model, training), np.zeros(len(model.tree), np.int64)
     for leaf, _, found in counts:
@@ -50,7 +50,7 @@ def with_own_rows(model: Model, training: Training) -> Model:
     return replace(model, tree=tree, class_rows=counts if training.classifies else ())
 
 
-def _leaf_counts(model: TreeModel, training: Training) -> tuple[tuple[int, int, int], ...]:
+def _leaf_counts(model: TreeModel, training: Dataset) -> tuple[tuple[int, int, int], ...]:
     query = sql(
         "SELECT leaf, y, count(*) "
         'FROM (SELECT "_dm_leaf" - 1 AS leaf, {y} AS y FROM {rows} AS scored) AS placed GROUP BY leaf, y',

@@ -18,15 +18,16 @@ from dbmine.backends.partition import EncodedRows, Encoding, is_small
 from dbmine.call import Call
 from dbmine.columns.counting.counts import Measure, Numbers, totals
 from dbmine.columns.counting.inputs import Input, exact_inputs
+from dbmine.columns.dataset import Dataset
+from dbmine.columns.preparation import prepare
 from dbmine.columns.targets import Target
-from dbmine.columns.training import Training, prepare
 from dbmine.engines.fragments import Hole, Sql, name, sql
 from dbmine.engines.tables import Table
 from dbmine.errors import Error
 
 
 def tree_inputs(
-    call: Call, training: Training, max_bins: int | None = None, reads_every_value: bool = False
+    call: Call, training: Dataset, max_bins: int | None = None, reads_every_value: bool = False
 ) -> list[Input]:
     """Inputs that can be cut anywhere, with bins wherever the backend will search by them."""
     small = is_small(training.count, len(training.features))
@@ -36,7 +37,7 @@ def tree_inputs(
 
 def encoded(
     call: Call,
-    training: Training,
+    training: Dataset,
     inputs: Sequence[Input],
     folded: Sql | None = None,
     foreign: bool = False,
@@ -57,7 +58,7 @@ def grown(call: Call, data: EncodedRows, rule: SplitRule) -> Forest:
         return grow(data, [None], rule, on_level)
 
 
-def prepare_classes(call: Call, source: Table, options: Mapping[str, Any]) -> Training:
+def prepare_classes(call: Call, source: Table, options: Mapping[str, Any]) -> Dataset:
     """For the trees that cannot predict an amount."""
     training = prepare(call, source, options)
     assert training.target
@@ -70,7 +71,7 @@ def prepare_classes(call: Call, source: Table, options: Mapping[str, Any]) -> Tr
     return without_chance_columns(call, training, {column.lower() for column in named})
 
 
-def class_totals(training: Training) -> Numbers:
+def class_totals(training: Dataset) -> Numbers:
     """The weight of each class, or of all rows if there are no classes."""
     classes = len(training.target.classes) if training.target else 0
     measure = Measure(max(classes, 1), name("y") if classes else None, weight=name("w"))
@@ -78,7 +79,7 @@ def class_totals(training: Training) -> Numbers:
     return totals(training.engine, rows, measure, name("node"), 1).sums[:, 0]
 
 
-def reweighted(training: Training, factor: Hole, rows: Sql | None = None) -> Training:
+def reweighted(training: Dataset, factor: Hole, rows: Sql | None = None) -> Dataset:
     """With each weight times a factor, which may read other columns of `rows`."""
     query = sql(
         "(SELECT {columns}, w * {factor} AS w FROM {rows} AS weighed)",
@@ -89,7 +90,7 @@ def reweighted(training: Training, factor: Hole, rows: Sql | None = None) -> Tra
     return replace(training, rows=query, weighted=True)
 
 
-def weights_as_rows(call: Call, training: Training) -> Training:
+def weights_as_rows(call: Call, training: Dataset) -> Dataset:
     """For rules that read a weight as a number of rows, and find nothing in weights that add up to 1."""
     if not training.weighted or (mean := float(class_totals(training).sum()) / training.count) > 1 - 1e-9:
         return training
@@ -124,7 +125,7 @@ def class_factors(target: Target) -> Numbers | None:
     return None if costs is None else costs.sum(axis=1) / costs.sum(axis=1).max()
 
 
-def with_costs(training: Training, costs: Mapping[Any, Mapping[Any, float]] | None) -> Training:
+def with_costs(training: Dataset, costs: Mapping[Any, Mapping[Any, float]] | None) -> Dataset:
     """With the option `costs`, by true class and then predicted class, as part of the target's decision."""
     if costs is None or not (target := training.target):
         return training

@@ -11,7 +11,7 @@ import numpy as np
 from dbmine.call import Call
 from dbmine.columns.counting.counts import Numbers
 from dbmine.columns.counting.values import value_counts
-from dbmine.columns.dataset import Training
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.seen import seen_in
 from dbmine.engines.fragments import sql
 
@@ -20,7 +20,7 @@ _MANY = 100
 _DEVIATIONS = 4
 
 
-def without_chance_columns(call: Call, training: Training, named: Collection[str]) -> Training:
+def without_chance_columns(call: Call, training: Dataset, named: Collection[str]) -> Dataset:
     """Columns that the user `named`, in lower case, always stay."""
     classes = len(training.target.classes) if training.target else 0
     many = {seen.name for seen in seen_in(training) if len(seen.categories) > _MANY}

@@ -7,11 +7,11 @@ from dataclasses import replace
 from dbmine.call import Call
 from dbmine.columns.added import added_shape, carried, with_added
 from dbmine.columns.copies import has_true_copies
-from dbmine.columns.draws import DRAWS, drawn, drawn_by_content, drawn_by_entity
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.groups import Groups, grouped
 from dbmine.columns.keys import entity_number, evident_key, whole_number
 from dbmine.columns.roles import cleaned, profile
-from dbmine.columns.training import Training
+from dbmine.columns.sampling import DRAWS, drawn, drawn_by_content, drawn_by_entity
 from dbmine.columns.types import Column, family
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, balanced, cast, name, sql, subquery
@@ -61,9 +61,7 @@ def _by_content(
     key = evident_key(engine, strata.source) if guess else None
     cells += [alias(entity_number(engine, [key]), "entity")] if key else []
     carry = ("g", *along, *(["entity"] if key else []))
-    training = Training(
-        engine, strata.numbered(cells), strata.rows, 0, features, None, False, [], seed, carry
-    )
+    training = Dataset(engine, strata.numbered(cells), strata.rows, 0, features, None, False, [], seed, carry)
     if key:
         call.note(f'"{key.name}" is taken as the key, so its rows stay together. To part them, give key=[].')
         return drawn_by_entity(training), True

@@ -6,16 +6,16 @@ from typing import Any
 
 from dbmine.algorithms.ensembles.objectives import OFFSET, with_implied_task
 from dbmine.call import Call
-from dbmine.columns.dataset import Training
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.folds import FOLD_LABEL, Folds, among
-from dbmine.columns.training import prepare
+from dbmine.columns.preparation import prepare
 from dbmine.engines.fragments import sql
 from dbmine.engines.tables import Rows, Table
 from dbmine.errors import Error
 from dbmine.models.evaluation import evaluate_model
 
 
-def shared_dataset(call: Call, source: Table, options: Mapping[str, Any]) -> Training:
+def shared_dataset(call: Call, source: Table, options: Mapping[str, Any]) -> Dataset:
     """With the columns that a trainer may read beside its features: an offset, or its own folds."""
     named = {OFFSET: options.get("offset"), FOLD_LABEL: options.get("folds")}
     return prepare(
@@ -27,7 +27,7 @@ def shared_dataset(call: Call, source: Table, options: Mapping[str, Any]) -> Tra
 
 
 class Trials:
-    def __init__(self, call: Call, training: Training, folds: Folds) -> None:
+    def __init__(self, call: Call, training: Dataset, folds: Folds) -> None:
         if training.time and not folds.forward:
             raise Error(
                 f'the time "{training.time}" has fewer than two values, so there is no future to test on.'

@@ -19,7 +19,7 @@ from dbmine.backends.gradients import (
 )
 from dbmine.backends.memory.gradient_histograms import run_wave, sum_outputs
 from dbmine.backends.memory.margins import BLOCK, Array, Routes, add_trees, draw_rows, find_bins, padded
-from dbmine.columns.draws import DRAWS
+from dbmine.columns.sampling import DRAWS
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, cast, name, sql
 

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from dbmine.call import Call
 from dbmine.columns.counting.codes import BinMapper, Bins, Ints, Steps, bin_mappers, encode, halfway
 from dbmine.columns.counting.counts import Measure, count
-from dbmine.columns.draws import rough_sample
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature, from_number, per_number
-from dbmine.columns.training import Training
+from dbmine.columns.sampling import rough_sample
 from dbmine.columns.types import TEMPORAL, Value, label
 from dbmine.engines.fragments import Sql, alias, name, sql, subquery
 
@@ -60,7 +60,7 @@ class ValueCounts:
         return tuple(_number(self.feature, mean) for mean in means.tolist())
 
 
-def histograms(training: Training, features: Sequence[Feature], classes: int = 1) -> Iterator[ValueCounts]:
+def histograms(training: Dataset, features: Sequence[Feature], classes: int = 1) -> Iterator[ValueCounts]:
     """A histogram of each feature, by class if there are several."""
     step = min(1000, max(1, _CELLS_AT_ONCE // min(training.count, EXACT_ROWS)))
     for start in range(0, len(features), step):
@@ -74,7 +74,7 @@ def histograms(training: Training, features: Sequence[Feature], classes: int = 1
             )
 
 
-def note_rough_cuts(call: Call, training: Training, classes: int = 1) -> None:
+def note_rough_cuts(call: Call, training: Dataset, classes: int = 1) -> None:
     if not _is_small(training, classes):
         call.note("On a table of this size, a cut may miss its exact place by a few rows in a thousand.")
 
@@ -141,7 +141,7 @@ def _x_log_x_below(stop: int) -> Floats:
     return x_log_x(np.arange(stop, dtype=np.float64))
 
 
-def _is_small(training: Training, classes: int) -> bool:
+def _is_small(training: Dataset, classes: int) -> bool:
     return training.count <= EXACT_ROWS and training.count * classes <= _CELLS_AT_ONCE
 
 
@@ -189,7 +189,7 @@ def _information(weights: Floats) -> Floats:
     return information
 
 
-def _histograms(training: Training, classes: int) -> Iterator[ValueCounts]:
+def _histograms(training: Dataset, classes: int) -> Iterator[ValueCounts]:
     """A large table is counted in fine bins. Where only quantiles are wanted, a sample does as well."""
     if _is_small(training, classes):
         yield from _of_values(
@@ -201,18 +201,18 @@ def _histograms(training: Training, classes: int) -> Iterator[ValueCounts]:
         yield from _of_fine_bins(training, classes)
 
 
-def _where_present(training: Training, feature: Feature) -> Training:
+def _where_present(training: Dataset, feature: Feature) -> Dataset:
     rows = sql("(SELECT * FROM {rows} AS source WHERE {x} IS NOT NULL)", rows=training.rows, x=feature.value)
     return replace(training, rows=rows, count=feature.present, features=[feature])
 
 
-def _fetched(training: Training, rows: Sql, label: Sql | int, *more: Sql) -> dict[str, NDArray[Any]]:
+def _fetched(training: Dataset, rows: Sql, label: Sql | int, *more: Sql) -> dict[str, NDArray[Any]]:
     cells = [alias(feature.exact, f"v{at}") for at, feature in enumerate(training.features)]
     cells += [alias(label, "label"), name("w"), *more]
     return training.engine.arrays(sql("SELECT {cells} FROM {rows} AS source", cells=cells, rows=rows))
 
 
-def _fair_sample(training: Training) -> dict[str, NDArray[Any]] | None:
+def _fair_sample(training: Dataset) -> dict[str, NDArray[Any]] | None:
     """A quick sample takes all the copies of a row or none, so it serves only if copies prove rare."""
     spans = [
         f.high - f.low + 1 if f.column.family == "integer" and f.present else math.inf
@@ -227,7 +227,7 @@ def _fair_sample(training: Training) -> dict[str, NDArray[Any]] | None:
     return found if abs(caught - EXACT_ROWS) < 0.01 * EXACT_ROWS and different > 0.9 * caught else None
 
 
-def _of_values(training: Training, found: dict[str, NDArray[Any]], classes: int) -> Iterator[ValueCounts]:
+def _of_values(training: Dataset, found: dict[str, NDArray[Any]], classes: int) -> Iterator[ValueCounts]:
     labels, weights = np.asarray(found["label"], np.int64), np.asarray(found["w"], np.float64)
     for at, feature in enumerate(training.features):
         present = ~np.ma.getmaskarray(found[f"v{at}"])
@@ -240,7 +240,7 @@ def _of_values(training: Training, found: dict[str, NDArray[Any]], classes: int)
         yield ValueCounts(feature, values, values, sums.reshape(classes, len(values)).astype(np.float64))
 
 
-def _of_fine_bins(training: Training, classes: int) -> Iterator[ValueCounts]:
+def _of_fine_bins(training: Dataset, classes: int) -> Iterator[ValueCounts]:
     engine, coded = training.engine, dict(enumerate(bin_mappers(training, FINE_BINS)))
     labels, weights = [name("y")] * (classes > 1), [name("w")] * training.weighted
     measure = Measure(classes, next(iter(labels), None), weight=next(iter(weights), None))

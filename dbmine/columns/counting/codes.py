@@ -12,10 +12,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dbmine.columns.draws import rough_sample
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
+from dbmine.columns.sampling import rough_sample
 from dbmine.columns.targets import constant
-from dbmine.columns.training import Training
 from dbmine.columns.types import Value
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, cast, join, name, sql
@@ -97,11 +97,11 @@ def code_type(size: int) -> str:
     return "SMALLINT" if size <= 2**15 else "INTEGER"
 
 
-def categories(training: Training, feature: Feature) -> Categories:
+def categories(training: Dataset, feature: Feature) -> Categories:
     return Categories(feature, tuple(training.categories(feature)))
 
 
-def bin_mappers(training: Training, bins: int) -> list[BinMapper]:
+def bin_mappers(training: Dataset, bins: int) -> list[BinMapper]:
     """A mapper for each feature: categories as they are, and ordered values in at most `bins` bins."""
     ordered = [feature for feature in training.features if not feature.categorical]
     found: dict[str, BinMapper] = {}
@@ -207,7 +207,7 @@ def _mirror(bits: Ints, out: Ints | None = None) -> Ints:
     return np.bitwise_xor(bits, flipped, out=out)  # type: ignore[no-any-return]
 
 
-def _ranges(training: Training, ordered: list[Feature]) -> dict[Feature, tuple[Any, Any]]:
+def _ranges(training: Dataset, ordered: list[Feature]) -> dict[Feature, tuple[Any, Any]]:
     """The least and greatest `exact` values. The profile has them already, but for decimals."""
     ranges = {}
     for feature in ordered:
@@ -224,7 +224,7 @@ def _ranges(training: Training, ordered: list[Feature]) -> dict[Feature, tuple[A
     return ranges
 
 
-def _sampled(training: Training, features: list[Feature]) -> list[NDArray[Any]]:
+def _sampled(training: Dataset, features: list[Feature]) -> list[NDArray[Any]]:
     """Each feature's `exact` values in a bounded sample, sorted."""
     if not features:
         return []

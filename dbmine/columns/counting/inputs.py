@@ -23,8 +23,8 @@ from dbmine.columns.counting.codes import (
     sort_keys,
 )
 from dbmine.columns.counting.counts import Flags, Numbers
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
-from dbmine.columns.training import Training
 from dbmine.columns.types import Value
 from dbmine.engines.fragments import Sql, cast, name
 
@@ -111,7 +111,7 @@ def cuts_between(inputs: Sequence[Input], feature: Ints, below: Ints, above: Int
     return keys, (below ^ above) & 1 == 1
 
 
-def exact_inputs(training: Training, with_bins: bool, max_bins: int | None = None) -> list[Input]:
+def exact_inputs(training: Dataset, with_bins: bool, max_bins: int | None = None) -> list[Input]:
     """Inputs that can be cut anywhere, or with `max_bins` only between bins."""
     if not with_bins and max_bins is None:
         return [
@@ -129,7 +129,7 @@ def exact_inputs(training: Training, with_bins: bool, max_bins: int | None = Non
     ]
 
 
-def interval_inputs(training: Training, classes: int, edges: Callable[[ValueCounts], Ints]) -> list[Input]:
+def interval_inputs(training: Dataset, classes: int, edges: Callable[[ValueCounts], Ints]) -> list[Input]:
     """Inputs whose numbers are cut into intervals once and for all."""
     ordered = [feature for feature in training.features if not feature.categorical]
     bins = {

@@ -19,9 +19,9 @@ from dbmine.call import Call
 from dbmine.columns.counting.bins import Floats
 from dbmine.columns.counting.codes import Bins, Ints, code_name, code_type, encode
 from dbmine.columns.counting.states import States
-from dbmine.columns.draws import DRAWS, drawn
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
-from dbmine.columns.training import Training
+from dbmine.columns.sampling import DRAWS, drawn
 from dbmine.columns.types import Column
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, balanced, cast, join, name, sql
@@ -81,7 +81,7 @@ class _InMemory(JointCounts):
     weights: Floats | None
 
     @classmethod
-    def of_rows(cls, layout: Layout, training: Training, states: Sequence[States]) -> _InMemory:
+    def of_rows(cls, layout: Layout, training: Dataset, states: Sequence[States]) -> _InMemory:
         """Numbers are binned here, since planning that in SQL costs more than a few rows do."""
         bins = {at: each.coding for at, each in enumerate(states) if isinstance(each.coding, Bins)}
         listed = {at: each.coding for at, each in enumerate(states) if at not in bins}
@@ -152,7 +152,7 @@ class _InEngine(JointCounts):
         return join(" + ", terms)
 
 
-def by_row(call: Call, training: Training, states: Sequence[States]) -> JointCounts:
+def by_row(call: Call, training: Dataset, states: Sequence[States]) -> JointCounts:
     """For a few tables of unweighted rows, each by a whole block."""
     layout, engine = Layout(tuple(each.size for each in states)), training.engine
     if _in_memory(call, training.count, layout):
@@ -161,7 +161,7 @@ def by_row(call: Call, training: Training, states: Sequence[States]) -> JointCou
 
 
 def by_distinct_row(
-    call: Call, training: Training, states: Sequence[States]
+    call: Call, training: Dataset, states: Sequence[States]
 ) -> tuple[JointCounts, Callable[[], JointCounts]]:
     """For many tables by any columns, which repay merging the equal rows first.
 
@@ -206,7 +206,7 @@ def _in_memory(call: Call, rows: int, layout: Layout) -> bool:
     return rows <= min(most, _MEMORY_ROWS)
 
 
-def _sample(merged: Training, layout: Layout, total: float) -> JointCounts:
+def _sample(merged: Dataset, layout: Layout, total: float) -> JointCounts:
     """A sample whose weights add up to about its number of rows, or to the `total` weight if that is less."""
     keys = [
         Feature(Column(f"c{at}", "INTEGER", False), code_name(at), merged.count, 0, layout.cells(block))
@@ -224,7 +224,7 @@ def _sample(merged: Training, layout: Layout, total: float) -> JointCounts:
     return _InMemory.of_blocks(layout, merged.engine, query)
 
 
-def _packed(training: Training, states: Sequence[States], layout: Layout, carry: list[Sql]) -> Sql:
+def _packed(training: Dataset, states: Sequence[States], layout: Layout, carry: list[Sql]) -> Sql:
     """A query that gives each block under its `code_name`."""
     blocks = []
     for at, block in enumerate(layout.blocks):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from dbmine.columns.counting.bins import ValueCounts, histograms, quantile_edges
 from dbmine.columns.counting.codes import Bins, Categories
 from dbmine.columns.counting.values import value_counts
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
-from dbmine.columns.training import Training
 from dbmine.columns.types import NUMBERS, Value
 
 
@@ -31,7 +31,7 @@ class States:
         return self.missing + own + self.other
 
 
-def discrete(training: Training, bins: int, few: int, most_categories: int) -> list[States]:
+def discrete(training: Dataset, bins: int, few: int, most_categories: int) -> list[States]:
     """Ordered features fall in quantile bins, but up to a `few` whole numbers are taken as categories."""
     found = {}
     ordered = [feature for feature in training.features if not feature.categorical and feature.present]
@@ -49,7 +49,7 @@ def discrete(training: Training, bins: int, few: int, most_categories: int) -> l
     return [found[feature.name] for feature in training.features]
 
 
-def commonest(training: Training, features: Sequence[Feature], most: int) -> list[States]:
+def commonest(training: Dataset, features: Sequence[Feature], most: int) -> list[States]:
     """Features of any type as categories, with one state for all but the `most` commonest values."""
     return [
         States(
@@ -64,6 +64,6 @@ def commonest(training: Training, features: Sequence[Feature], most: int) -> lis
     ]
 
 
-def _binned(training: Training, histogram: ValueCounts, bins: int) -> States:
+def _binned(training: Dataset, histogram: ValueCounts, bins: int) -> States:
     edges, missing = quantile_edges(histogram, bins), histogram.feature.present < training.count
     return States(histogram.coding(edges), missing, cuts=histogram.cuts(edges), means=histogram.means(edges))

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
-from dbmine.columns.training import Training
 from dbmine.columns.types import Value, plain
 from dbmine.engines.fragments import Hole, Sql, join, name, sql
 from dbmine.errors import Error, quoted
@@ -31,7 +31,7 @@ class ValueCounts:
 
 
 def value_counts(
-    training: Training, features: Sequence[Feature], classes: int = 1, most: int | None = None
+    training: Dataset, features: Sequence[Feature], classes: int = 1, most: int | None = None
 ) -> list[ValueCounts]:
     """Each feature's values with their weights: either by class, or only the `most` commonest."""
     found = {}
@@ -43,7 +43,7 @@ def value_counts(
 
 
 def _queries(
-    training: Training, features: Sequence[Feature], classes: int
+    training: Dataset, features: Sequence[Feature], classes: int
 ) -> Iterator[tuple[Sql, dict[int, str]]]:
     """Queries that count the features, each with the name that goes with each `at_column`."""
     tally, labels = training.tallies.get(training.rows), [name("label")] * (classes > 1)
@@ -66,7 +66,7 @@ def _queries(
             yield _counted(training, [f.value for f in some], classes), dict(enumerate(f.name for f in some))
 
 
-def _counted(training: Training, values: list[Sql], classes: int) -> Sql:
+def _counted(training: Dataset, values: list[Sql], classes: int) -> Sql:
     keys = [name("y")] if classes > 1 else []
     positions = [sql("WHEN {x} IS NOT NULL THEN {at}", x=x, at=at) for at, x in enumerate(values)]
     return training.engine.step(
@@ -80,7 +80,7 @@ def _counted(training: Training, values: list[Sql], classes: int) -> Sql:
     )
 
 
-def _read(training: Training, query: Sql, names: dict[int, str], classes: int) -> dict[str, ValueCounts]:
+def _read(training: Dataset, query: Sql, names: dict[int, str], classes: int) -> dict[str, ValueCounts]:
     rows = training.engine.fetch(sql("{query} LIMIT {limit}", query=query, limit=_MAX_CELLS + 1))
     if len(rows) > _MAX_CELLS:
         raise Error(

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from dbmine.columns.types import Column, Value
 from dbmine.models.plans import nodes
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import Node
-from dbmine.models.plans.spelling import Spelling
 
 _BRANCHES = 16
 
 
 def by_interval(
-    spell: Spelling, column: Column, cuts: Sequence[Value], results: Sequence[Node], missing: Node
+    spell: ExpressionBuilder, column: Column, cuts: Sequence[Value], results: Sequence[Node], missing: Node
 ) -> Node:
     """The result for the first cut that the value does not exceed, or else the last result."""
 

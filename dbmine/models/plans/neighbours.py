@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from sqlglot import exp
 
 from dbmine.models.plans import literals, nodes
+from dbmine.models.plans.builder import ExpressionBuilder, Pairing
 from dbmine.models.plans.dialects import DUCKDB, Search
 from dbmine.models.plans.nodes import Node, spelled, verbatim
 from dbmine.models.plans.plan import Plan
-from dbmine.models.plans.spelling import Pairing, Spelling
 
 MACRO_CELLS = 2_500_000
 """DuckDB needs hundreds of bytes a cell to store a macro, so those of a larger model only say what to use."""
@@ -33,7 +33,7 @@ class Neighbour:
 
 def nearest(
     plan: Plan,
-    spell: Spelling,
+    spell: ExpressionBuilder,
     points: ArrayLike,
     answers: ArrayLike,
     distance: Callable[[list[Node]], Node],
@@ -63,7 +63,7 @@ def fits_macro(points: NDArray[np.floating[Any]]) -> bool:
     return points.size <= MACRO_CELLS
 
 
-def _points(spell: Spelling, search: Search, rows: NDArray[np.float64]) -> str:
+def _points(spell: ExpressionBuilder, search: Search, rows: NDArray[np.float64]) -> str:
     if spell.syntax is DUCKDB:
         return literals.packed([rows[at : at + _BLOCK] for at in range(0, len(rows), _BLOCK)], "DOUBLE[][]")
     if search.packed:
@@ -78,7 +78,7 @@ def _points(spell: Spelling, search: Search, rows: NDArray[np.float64]) -> str:
 
 
 def _pair(
-    plan: Plan, spell: Spelling, table: str, cells: list[Node], entry: list[Node]
+    plan: Plan, spell: ExpressionBuilder, table: str, cells: list[Node], entry: list[Node]
 ) -> Callable[[int, int], Node]:
     """As `_picker`, for a row beside its nearest point. The next nearest follow it in a window."""
     entry = [*plan.stage("distance", entry[:1]), *entry[1:]]

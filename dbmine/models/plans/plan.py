@@ -10,8 +10,8 @@ from dbmine.columns.decisions import Decision
 from dbmine.columns.targets import Target, probability_columns
 from dbmine.columns.types import Value
 from dbmine.models.plans import nodes
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import Node
-from dbmine.models.plans.spelling import Spelling
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,14 @@ def first_equal(values: Sequence[Node], best: Node, results: Sequence[Node]) -> 
     return nodes.case(list(zip(tests, results, strict=False)), results[-1])
 
 
-def classify_by_logs(plan: Plan, spell: Spelling, target: Target, logs: Sequence[Node]) -> Plan:
+def classify_by_logs(plan: Plan, spell: ExpressionBuilder, target: Target, logs: Sequence[Node]) -> Plan:
     """Finish a plan from a score per class whose softmax is the probability."""
     return _classify(plan, spell, target, *_softmax(plan, spell, logs))
 
 
-def classify_by_weights(plan: Plan, spell: Spelling, target: Target, weights: Sequence[Node]) -> Plan:
+def classify_by_weights(
+    plan: Plan, spell: ExpressionBuilder, target: Target, weights: Sequence[Node]
+) -> Plan:
     """Finish a plan from a DOUBLE per class whose share of their positive total is the probability."""
     votes = plan.stage("vote", weights)
     (top,) = plan.stage("top", [spell.greatest(votes)])
@@ -64,12 +66,14 @@ def classify_by_weights(plan: Plan, spell: Spelling, target: Target, weights: Se
     return _classify(plan, spell, target, shares, _Likeliest(votes, top, nodes.divided(top, total)))
 
 
-def classify_by_shares(plan: Plan, spell: Spelling, target: Target, shares: Sequence[Node]) -> Plan:
+def classify_by_shares(plan: Plan, spell: ExpressionBuilder, target: Target, shares: Sequence[Node]) -> Plan:
     """Finish a plan from the raw probability of each class, already staged."""
     return _classify(plan, spell, target, shares, None)
 
 
-def at_threshold(spell: Spelling, target: Target, rates: Sequence[Node], threshold: Node) -> dict[str, Node]:
+def at_threshold(
+    spell: ExpressionBuilder, target: Target, rates: Sequence[Node], threshold: Node
+) -> dict[str, Node]:
     """`prediction` and `probability`, for the positive class where its rate is at least `threshold`."""
     assert target.positive is not None
     yes, no = target.positive, 1 - target.positive
@@ -88,7 +92,7 @@ class _Likeliest:
 
 
 def _classify(
-    plan: Plan, spell: Spelling, target: Target, shares: Sequence[Node], likeliest: _Likeliest | None
+    plan: Plan, spell: ExpressionBuilder, target: Target, shares: Sequence[Node], likeliest: _Likeliest | None
 ) -> Plan:
     """From raw probabilities to every classifier's outputs: `Target.rates` and `Target.decide` in SQL."""
     rates, decision = shares, target.decision
@@ -131,7 +135,7 @@ def _merits(decision: Decision, shares: Sequence[Node]) -> list[Node]:
     ]
 
 
-def _softmax(plan: Plan, spell: Spelling, logs: Sequence[Node]) -> tuple[Sequence[Node], _Likeliest]:
+def _softmax(plan: Plan, spell: ExpressionBuilder, logs: Sequence[Node]) -> tuple[Sequence[Node], _Likeliest]:
     scores = plan.stage("score", logs)
     (top,) = plan.stage("top", [spell.greatest(scores)])
     odds = plan.stage("odds", [spell.exp(nodes.minus(score, top)) for score in scores])
@@ -142,7 +146,7 @@ def _softmax(plan: Plan, spell: Spelling, logs: Sequence[Node]) -> tuple[Sequenc
 
 
 def _log_odds(
-    plan: Plan, spell: Spelling, scores: Sequence[Node], top: Node, odds: Sequence[Node], total: Node
+    plan: Plan, spell: ExpressionBuilder, scores: Sequence[Node], top: Node, odds: Sequence[Node], total: Node
 ) -> list[Node]:
     """Each class against the rest. The rest of the likeliest is summed apart, since 1 + 1e-17 is 1."""
     if len(scores) <= 2:
@@ -161,5 +165,5 @@ def _log_odds(
     ]
 
 
-def _classes(spell: Spelling, target: Target) -> list[Node]:
+def _classes(spell: ExpressionBuilder, target: Target) -> list[Node]:
     return [spell.constant(value, target.type) for value in target.classes]

@@ -8,10 +8,10 @@ from itertools import accumulate
 from sqlglot import exp
 
 from dbmine.models.plans import literals
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.dialects import Dialect
 from dbmine.models.plans.nodes import Node
 from dbmine.models.plans.plan import Plan
-from dbmine.models.plans.spelling import Spelling
 from dbmine.models.plans.writer import Margin, Writer
 
 _MOST_REPEATED = 200_000
@@ -48,14 +48,14 @@ class Selection:
     """Working columns of the source, to leave out of "all"."""
 
 
-def query(spell: Spelling, plan: Plan, source: str, selection: Selection) -> Query:
+def query(spell: ExpressionBuilder, plan: Plan, source: str, selection: Selection) -> Query:
     """Each stage is computed once for a row, and none shows in the result. `source` can follow FROM."""
     dialect = spell.syntax
     layout = _Chained if dialect.without else _Joined if dialect.lateral else _Correlated
     return layout(spell, plan, dialect.alias.format(source, "src")).query(selection)
 
 
-def inlined(spell: Spelling, plan: Plan, node: Node) -> str:
+def inlined(spell: ExpressionBuilder, plan: Plan, node: Node) -> str:
     """One expression, in which a stage's value is written out wherever it is read."""
     values = {name: value for stage in plan.stages for name, value in stage.items()}
     way_out = 'Use the form "query" or "view"'
@@ -80,7 +80,7 @@ def inlined(spell: Spelling, plan: Plan, node: Node) -> str:
     return text
 
 
-def bound(spell: Spelling, plan: Plan, node: Node) -> str:
+def bound(spell: ExpressionBuilder, plan: Plan, node: Node) -> str:
     """One DuckDB expression that computes each stage once, as the parameter of a lambda.
 
     A correlated subquery would do the same, but as a join, and several times slower.
@@ -108,7 +108,7 @@ def _needed(writer: Writer, plan: Plan, margin: Margin) -> list[dict[str, str]]:
 class _Layout:
     """A way to lay out stages. A subclass adds them to `tables` or to `source`."""
 
-    def __init__(self, spell: Spelling, plan: Plan, source: str) -> None:
+    def __init__(self, spell: ExpressionBuilder, plan: Plan, source: str) -> None:
         self.dialect: Dialect = spell.syntax
         self.plan, self.source = plan, source
         self.tables = {

@@ -12,9 +12,9 @@ from sqlglot import exp
 
 from dbmine.columns.types import Column, Value
 from dbmine.models.plans import nodes as sql
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import Node as Expression
 from dbmine.models.plans.plan import Plan
-from dbmine.models.plans.spelling import Spelling
 from dbmine.models.trees.conditions import Condition, Path, branch, branches
 from dbmine.models.trees.tree import Split, Tree
 
@@ -51,7 +51,7 @@ class CategoryBits:
     staged: Expression
     bits: dict[Value, int]
 
-    def test(self, spell: Spelling, column: Column, condition: Condition) -> Expression:
+    def test(self, spell: ExpressionBuilder, column: Column, condition: Condition) -> Expression:
         """For a condition that lists all the categories that meet it."""
         mask = sql.integer(sum(self.bits[value] for value in condition.among or ()))
         listed = sql.compare(exp.GT, exp.BitwiseAnd(this=self.staged, expression=mask), sql.integer(0))
@@ -59,7 +59,7 @@ class CategoryBits:
 
 
 def stage_categories(
-    plan: Plan, spell: Spelling, columns: Sequence[Column], trees: Iterable[Tree]
+    plan: Plan, spell: ExpressionBuilder, columns: Sequence[Column], trees: Iterable[Tree]
 ) -> dict[int, CategoryBits]:
     """For the columns that split often enough to repay it, and whose categories fit in a BIGINT."""
     splits: dict[int, list[tuple[Value, ...]]] = defaultdict(list)
@@ -76,7 +76,7 @@ def stage_categories(
 
 
 def column_tests(
-    spell: Spelling, columns: Sequence[Column], staged: Mapping[int, CategoryBits] | None = None
+    spell: ExpressionBuilder, columns: Sequence[Column], staged: Mapping[int, CategoryBits] | None = None
 ) -> Test:
     """Tests that read each feature from its column, or from what `stage_categories` made of it."""
 
@@ -90,7 +90,9 @@ def column_tests(
     return test
 
 
-def leaf_case(spell: Spelling, tree: Tree, test: Test, result: Callable[[int], Expression]) -> Expression:
+def leaf_case(
+    spell: ExpressionBuilder, tree: Tree, test: Test, result: Callable[[int], Expression]
+) -> Expression:
     """The `result` for the leaf that a row reaches."""
     cases: dict[int, _Case] = {}
     in_turn = cache(_in_turn)
@@ -127,7 +129,7 @@ def _goes_to(test: Test, splits: Sequence[Split], child: int) -> Expression:
     return sql.any_of([own, sql.all_of([test(split.feature, undecided), _goes_to(test, surrogates, child)])])
 
 
-def satisfies(spell: Spelling, column: Column, condition: Condition) -> Expression:
+def satisfies(spell: ExpressionBuilder, column: Column, condition: Condition) -> Expression:
     """True exactly for the values that belong."""
     if not condition.values:
         return spell.missing(column) if condition.missing else sql.any_of([])
@@ -141,7 +143,7 @@ def satisfies(spell: Spelling, column: Column, condition: Condition) -> Expressi
     return sql.any_of([sql.all_of(tests), *([spell.missing(column)] if condition.missing else [])])
 
 
-def satisfies_all(spell: Spelling, columns: Sequence[Column], path: Path) -> list[Expression]:
+def satisfies_all(spell: ExpressionBuilder, columns: Sequence[Column], path: Path) -> list[Expression]:
     return [satisfies(spell, columns[column], condition) for column, condition in path.items()]
 
 

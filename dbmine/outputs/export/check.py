@@ -15,8 +15,8 @@ from dbmine.engines.tables import Rows, Table
 from dbmine.errors import plural
 from dbmine.models.fitted import Fitted
 from dbmine.models.plans import literals
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.dialects import Dialect
-from dbmine.models.plans.spelling import Spelling
 from dbmine.models.plans.stages import Query, Selection
 from dbmine.models.scoring import scored
 from dbmine.outputs.export.header import finished, size_limit
@@ -109,7 +109,7 @@ def _query(request: Request, probed: Probed, stride: int) -> str:
     dialect = request.syntax
     named = partial(literals.column_name, dialect)
     renamed = {column.name: named(cells.name) for column, cells in probed.inputs.items()}
-    spell = Spelling(request.dialect, renamed=renamed, widened=True)
+    spell = ExpressionBuilder(request.dialect, renamed=renamed, widened=True)
     plan = request.plan(spell, list(probed.answers))
     actual = {named(f"actual_{cells.name}"): plan.outputs[output] for output, cells in probed.answers.items()}
     expected = {named(f"expected_{cells.name}"): cells for cells in probed.answers.values()}

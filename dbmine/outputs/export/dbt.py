@@ -4,7 +4,7 @@ import re
 
 from dbmine.errors import Error
 from dbmine.models.plans import literals
-from dbmine.models.plans.spelling import Spelling
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.stages import Selection
 from dbmine.outputs.export.check import Cells, Probed, differs
 from dbmine.outputs.export.header import finished
@@ -26,7 +26,7 @@ _TABLE = "\0"
 """Stands for the source's relation until the rest is escaped."""
 
 
-def dbt_check(request: Request, spell: Spelling, selection: Selection, model_bytes: int) -> str:
+def dbt_check(request: Request, spell: ExpressionBuilder, selection: Selection, model_bytes: int) -> str:
     """`selection` is that of the model, which must have been exported with the same options."""
     dialect, source = request.syntax, dbt_reference(request.source_name)
     model = request.view or f"{request.source_name.rpartition('.')[2]}_scored"

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from dbmine.errors import Error
 from dbmine.models.plans import literals, stages
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.plan import Plan
-from dbmine.models.plans.spelling import Spelling
 from dbmine.models.plans.stages import Selection
 from dbmine.models.scoring import refuse_clashes, select
 from dbmine.outputs.export.check import check
@@ -48,7 +48,7 @@ def write(request: Request) -> str:
     return finished(request, text, notes)
 
 
-def _expression(spell: Spelling, plan: Plan, selection: Selection) -> str:
+def _expression(spell: ExpressionBuilder, plan: Plan, selection: Selection) -> str:
     values = [*selection.added.values(), *selection.replaced.values(), *filter(None, [selection.where])]
     if len(values) > 1:
         raise Error('an expression gives one output or one condition. Ask for one, or use the form "query".')
@@ -56,7 +56,7 @@ def _expression(spell: Spelling, plan: Plan, selection: Selection) -> str:
 
 
 def _with_kept_columns(
-    request: Request, spell: Spelling, selection: Selection
+    request: Request, spell: ExpressionBuilder, selection: Selection
 ) -> tuple[Selection, list[str]]:
     keep, notes = request.keep, []
     if keep is None and selection.replaced and not spell.syntax.replacing:

@@ -16,9 +16,9 @@ from dbmine.columns.features import from_ticks, per_number
 from dbmine.columns.types import NUMBERS, TEMPORAL, Column, Value
 from dbmine.models.fitted import Fitted
 from dbmine.models.plans import literals
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import Node
 from dbmine.models.plans.plan import Region
-from dbmine.models.plans.spelling import Spelling
 
 Probe: TypeAlias = dict[Column, Value | None]
 Choices: TypeAlias = int
@@ -64,7 +64,7 @@ class _Seen:
         self.numbers: list[Node] = []
 
 
-class _Watcher(Spelling):
+class _Watcher(ExpressionBuilder):
     """Remembers what each condition that it gave out means."""
 
     def __init__(self) -> None:

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from dbmine.models.plans import nodes, stages
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.plan import Plan
-from dbmine.models.plans.spelling import Spelling
 from dbmine.models.plans.stages import Query, Selection
 
 
-def query(spell: Spelling, plan: Plan, source: str, selection: Selection) -> Query:
+def query(spell: ExpressionBuilder, plan: Plan, source: str, selection: Selection) -> Query:
     if (pairing := spell.pairing) is None:
         return stages.query(spell, plan, source, selection)
     # The source is read once, so it does not matter in which order its rows are numbered.

@@ -7,9 +7,9 @@ from dbmine.columns.roles import CODES
 from dbmine.columns.types import Value
 from dbmine.errors import Error, nearest
 from dbmine.models.fitted import Fitted
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.dialects import DIALECTS, Dialect
 from dbmine.models.plans.plan import Plan
-from dbmine.models.plans.spelling import Spelling
 
 _FEW_RESULTS = 100
 
@@ -75,15 +75,15 @@ class Request:
         outputs = self.model.outputs(self.probabilities)
         return outputs[:1] if self.form == "expression" else outputs
 
-    def spelling(self) -> Spelling:
+    def spelling(self) -> ExpressionBuilder:
         known = self.trained_columns
         renamed = {_found([old], known, "columns")[0]: new for old, new in self.columns.items()}
         # DuckDB guesses a file's types, and codes that it reads as numbers may hold NaN.
         guesses = self.dialect == "duckdb"
         codes = guesses and any(role.reason == CODES for role in self.model.about.roles)
-        return Spelling(self.dialect, renamed=renamed, guessed=guesses, any_type=codes, widened=True)
+        return ExpressionBuilder(self.dialect, renamed=renamed, guessed=guesses, any_type=codes, widened=True)
 
-    def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
+    def plan(self, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
         """A small tree reads best as a CASE for each output, though that walks it several times."""
         plan = self.model.plan(spell, outputs)
         if plan.regions_exact and self.model.facts()["leaves"] * len(outputs) <= _FEW_RESULTS:

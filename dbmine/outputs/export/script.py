@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from dbmine.models.plans import literals, nodes, stages
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.cutting import Cell, Cutter
 from dbmine.models.plans.dialects import Dialect
 from dbmine.models.plans.plan import Plan
-from dbmine.models.plans.spelling import Spelling
 from dbmine.models.plans.stages import Query, Selection
 from dbmine.outputs.export.header import header, refuse_size, size_limit
 from dbmine.outputs.export.names import qualified, source_table, view_parts
@@ -22,7 +22,9 @@ _CELLS_IN_A_VIEW = 8
 """At least. Smaller cells fill the views better, and there are more of them."""
 
 
-def script(request: Request, spell: Spelling, plan: Plan, selection: Selection, notes: Sequence[str]) -> str:
+def script(
+    request: Request, spell: ExpressionBuilder, plan: Plan, selection: Selection, notes: Sequence[str]
+) -> str:
     dialect, source, name = request.syntax, source_table(request), view_parts(request)
     whole = query(spell, plan, source, selection).text
     views, most = _Views(dialect, name, whole), size_limit(request)
@@ -63,7 +65,7 @@ class _Views:
 
 
 def _in_a_chain(
-    views: _Views, room: int, spell: Spelling, plan: Plan, source: str, selection: Selection
+    views: _Views, room: int, spell: ExpressionBuilder, plan: Plan, source: str, selection: Selection
 ) -> str:
     dialect = spell.syntax
     cutter = Cutter(dialect, plan, room // _CELLS_IN_A_VIEW)
@@ -101,7 +103,7 @@ def _adding(dialect: Dialect, cells: Sequence[Cell], source: str) -> str:
 
 
 def _with_rows_apart(
-    views: _Views, room: int, spell: Spelling, plan: Plan, source: str, selection: Selection
+    views: _Views, room: int, spell: ExpressionBuilder, plan: Plan, source: str, selection: Selection
 ) -> str:
     """The rows that a model carries, such as k-NN's points, are shared among views side by side."""
     for table, (names, rows) in spell.tables.items():

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from dbmine.columns.types import Value, convert
 from dbmine.errors import Error, quoted
 from dbmine.models.plans import nodes
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import Node
 from dbmine.models.plans.plan import Plan, Region
-from dbmine.models.plans.spelling import Spelling
 from dbmine.outputs.export.request import Request
 
 
@@ -21,7 +21,7 @@ def deciding_outputs(request: Request) -> list[str]:
     return list(_wishes(request))
 
 
-def chosen_rows(request: Request, spell: Spelling, plan: Plan) -> Node | None:
+def chosen_rows(request: Request, spell: ExpressionBuilder, plan: Plan) -> Node | None:
     """A tree's own rules where they are exact, since an engine can skip data by them. Else its outputs."""
     if not (wishes := _wishes(request)):
         return None

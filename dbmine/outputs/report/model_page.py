@@ -93,7 +93,7 @@ def _k_search(model: Fitted, trials: Sequence[Record]) -> Iterator[Content]:
 
 def _history(model: Fitted, steps: Sequence[Record]) -> Content:
     step, loss = next(iter(steps[0])), model.facts().get("metric", "loss")
-    return _curves("Training", step, loss, training="training_loss", validation="validation_loss")(
+    return _curves("Dataset", step, loss, training="training_loss", validation="validation_loss")(
         model, steps
     )
 

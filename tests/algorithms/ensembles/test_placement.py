@@ -12,7 +12,7 @@ from dbmine.algorithms.ensembles.terms import DATE_PARTS, Term
 from dbmine.columns.types import Column
 from dbmine.engines.resources import Resources
 from dbmine.models.plans import nodes
-from dbmine.models.plans.spelling import Spelling
+from dbmine.models.plans.builder import ExpressionBuilder
 from tests.algorithms.ensembles.tables import FEATURES, mixed, overall, predicted
 
 TRAINERS = ["gradient_boosting", "random_forest"]
@@ -93,7 +93,7 @@ def test_the_kernel_scores_to_the_bit_as_the_sql_does(db, trainer, target):
 def test_the_parts_of_a_moment_are_the_calendars(db):
     moments = [dt.datetime(1895, 1, 1) + dt.timedelta(hours=101 * at) for at in range(20_000)]
     db.connection.from_df(pd.DataFrame({"t": moments})).create("moments")
-    column, spell = Column("t", "TIMESTAMP", False), Spelling()
+    column, spell = Column("t", "TIMESTAMP", False), ExpressionBuilder()
     parts = [
         Term(kind, (0,)).derived([column], [nodes.verbatim("epoch(t)")]) for kind in DATE_PARTS["timestamp"]
     ]

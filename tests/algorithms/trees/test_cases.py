@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from dbmine import Error
-from dbmine.models.plans.spelling import Spelling
+from dbmine.models.plans.builder import ExpressionBuilder
 from tests.algorithms.trees.oracle import FULL, random_table, shape
 from tests.conftest import records
 
@@ -200,9 +200,9 @@ def test_bounds_merge_in_a_rule(fit):
 
 @pytest.mark.parametrize("depth", [1, 3])
 def test_a_flattened_case_gives_the_same_leaves(db, monkeypatch, depth):
-    monkeypatch.setattr(Spelling, "max_case_depth", depth)
+    monkeypatch.setattr(ExpressionBuilder, "max_case_depth", depth)
     db.connection.register("t", random_table(5, 300, 2))
-    model, spell = db.cart("t", target="y", **FULL), Spelling()
+    model, spell = db.cart("t", target="y", **FULL), ExpressionBuilder()
     text = spell.text_of(model.fitted.plan(spell, ["leaf"]).outputs["leaf"])
     sizes = model.details("rules").select("leaf, rows").fetchall()
     assert db.sql(f"SELECT {text}, count(*) FROM t GROUP BY ALL ORDER BY ALL").fetchall() == sizes
@@ -246,7 +246,7 @@ def test_a_damaged_tree_is_refused(db, tmp_path, field, entries):
 def test_categories_that_split_often_score_the_same_from_bits(db):
     db.connection.register("t", random_table(6, 600, 2, levels=20))
     db.connection.register("new", random_table(7, 600, 2, levels=25))
-    model, spell = db.cart("t", target="y", **FULL), Spelling()
+    model, spell = db.cart("t", target="y", **FULL), ExpressionBuilder()
     assert len(model.fitted.plan(spell, ["prediction", "leaf"]).stages) == 2
     plain = spell.text_of(model.fitted.plan(spell, ["leaf"]).outputs["leaf"])
     assert db.sql(f"SELECT {plain} FROM new").fetchall() == model.predict("new").select("leaf").fetchall()

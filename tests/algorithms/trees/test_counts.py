@@ -6,7 +6,7 @@ import pytest
 from dbmine.call import Call
 from dbmine.columns.counting.codes import Bins, bin_mappers, doubles, encode, sort_keys
 from dbmine.columns.counting.counts import Measure, count
-from dbmine.columns.training import prepare
+from dbmine.columns.preparation import prepare
 from dbmine.engines import fragments
 from dbmine.engines.duck import DuckDBEngine
 from dbmine.engines.fragments import name, subquery

@@ -19,9 +19,9 @@ from dbmine.algorithms.bayes.networks.elimination import Factor, Step, family, s
 from dbmine.algorithms.bayes.networks.variables import Variable
 from dbmine.columns.counting.bins import Floats
 from dbmine.models.plans import nodes
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import Node
 from dbmine.models.plans.plan import Plan
-from dbmine.models.plans.spelling import Spelling
 
 _MAX_TERMS = 1000
 _MAX_SUMMED = 12
@@ -67,7 +67,7 @@ class _Part:
         return part
 
 
-def log_likelihood(plan: Plan, spell: Spelling, variables: Sequence[Variable]) -> Node:
+def log_likelihood(plan: Plan, spell: ExpressionBuilder, variables: Sequence[Variable]) -> Node:
     """The log of the probability of a whole row."""
     writer = _Writer(plan, spell, variables, range(len(variables)))
     return nodes.total(
@@ -75,7 +75,9 @@ def log_likelihood(plan: Plan, spell: Spelling, variables: Sequence[Variable]) -
     )
 
 
-def log_posterior(plan: Plan, spell: Spelling, variables: Sequence[Variable], target: int) -> list[Node]:
+def log_posterior(
+    plan: Plan, spell: ExpressionBuilder, variables: Sequence[Variable], target: int
+) -> list[Node]:
     """For each of the target's states, the log of a number in proportion to its probability."""
     part = _Part(variables, (target,)).grown()
     read = sorted({v for scope in part.scopes.values() for v in scope} - {target})
@@ -96,7 +98,7 @@ def log_posterior(plan: Plan, spell: Spelling, variables: Sequence[Variable], ta
 
 class _Writer:
     def __init__(
-        self, plan: Plan, spell: Spelling, variables: Sequence[Variable], read: Sequence[int]
+        self, plan: Plan, spell: ExpressionBuilder, variables: Sequence[Variable], read: Sequence[int]
     ) -> None:
         self._plan, self._spell, self._variables = plan, spell, variables
         staged = plan.stage("state", [variables[v].state(spell) for v in read]) if read else []

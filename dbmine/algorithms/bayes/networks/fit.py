@@ -18,9 +18,9 @@ from dbmine.columns.counting.bins import Floats
 from dbmine.columns.counting.codes import Categories, encode
 from dbmine.columns.counting.joint import JointCounts, by_distinct_row
 from dbmine.columns.counting.states import States, discrete
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.leaks import note_leaks
 from dbmine.columns.targets import Target
-from dbmine.columns.training import Training
 from dbmine.engines.fragments import alias, sql
 from dbmine.errors import Error, quoted
 from dbmine.models.fitted import About
@@ -44,7 +44,7 @@ class Settings:
     target: str | None
 
 
-def fit(call: Call, training: Training, settings: Settings) -> Network:
+def fit(call: Call, training: Dataset, settings: Settings) -> Network:
     if not 1 <= len(training.features) <= MAX_COLUMNS:
         raise Error(
             f"there are {len(training.features):,} usable columns, and a network takes 1 to {MAX_COLUMNS:,}. "
@@ -69,7 +69,7 @@ def fit(call: Call, training: Training, settings: Settings) -> Network:
     )
 
 
-def _states(call: Call, training: Training, settings: Settings) -> list[States]:
+def _states(call: Call, training: Dataset, settings: Settings) -> list[States]:
     bins, most = settings.bins or _DEFAULT_BINS, settings.max_categories
     states = discrete(training, bins, settings.bins or _FEW_VALUES, most)
     if binned := [each.feature.name for each in states if each.means]:
@@ -82,7 +82,7 @@ def _states(call: Call, training: Training, settings: Settings) -> list[States]:
     return states
 
 
-def _note_leaks(call: Call, training: Training, states: States) -> None:
+def _note_leaks(call: Call, training: Dataset, states: States) -> None:
     """As for a supervised model, on the rows whose target the network can predict."""
     feature, coding = states.feature, states.coding
     others = [each for each in training.features if each.name != feature.name]

@@ -18,8 +18,8 @@ from dbmine.engines.tables import Rows, Table
 from dbmine.errors import Error, nearest, plural
 from dbmine.models.fitted import Fitted
 from dbmine.models.plans import nodes
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.plan import Plan, classify_by_logs
-from dbmine.models.plans.spelling import Spelling
 from dbmine.models.scoring import scored
 from dbmine.models.shapes import EVALUATIONS
 
@@ -65,7 +65,7 @@ class Network(Fitted):
     def outputs(self, probabilities: bool) -> list[str]:
         return super().outputs(probabilities) if self.about.target else ["log_likelihood"]
 
-    def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
+    def plan(self, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
         plan, target = Plan(), self.about.target
         if target is None:
             plan.outputs = {"log_likelihood": circuit.log_likelihood(plan, spell, self.variables)}

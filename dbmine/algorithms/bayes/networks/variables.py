@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from dbmine.columns.counting.bins import interval_labels
 from dbmine.columns.types import Column, Value, label
 from dbmine.models.plans import nodes
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.intervals import by_interval
 from dbmine.models.plans.nodes import Node
-from dbmine.models.plans.spelling import Spelling
 
 OTHER = "(other)"
 
@@ -54,7 +54,7 @@ class Variable:
         own = map(label, self.values) if self.column.categorical else interval_labels(self.cuts)
         return [*[None] * self.missing, *own, *[OTHER] * self.other]
 
-    def state(self, spell: Spelling) -> Node:
+    def state(self, spell: ExpressionBuilder) -> Node:
         """A row's state, or `size` where the network has none for its value, which is then unknown."""
         own = [nodes.integer(state) for state in self.own_states]
         null = nodes.integer(0 if self.missing else self.size)

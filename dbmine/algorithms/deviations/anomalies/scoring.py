@@ -11,10 +11,11 @@ from dbmine.algorithms.deviations.anomalies.timelines import Timeline, with_seas
 from dbmine.algorithms.deviations.rounding import ROUNDING
 from dbmine.call import Call
 from dbmine.columns.added import carried, with_added
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
 from dbmine.columns.groups import Groups, grouped
+from dbmine.columns.preparation import prepare
 from dbmine.columns.roles import cleaned
-from dbmine.columns.training import Training, prepare
 from dbmine.columns.types import NUMBERS, TEMPORAL, family
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, cast, join, literal, name, sql, subquery
@@ -88,9 +89,7 @@ def score_rows(
     )
 
 
-def _prepared(
-    call: Call, groups: Groups, selection: Mapping[str, Any], timeline: Timeline | None
-) -> Training:
+def _prepared(call: Call, groups: Groups, selection: Mapping[str, Any], timeline: Timeline | None) -> Dataset:
     source = groups.source
     exclude = [*(selection["exclude"] or ()), *groups.columns, *([timeline.clock.name] if timeline else [])]
     if timeline and selection["features"] is None:
@@ -103,7 +102,7 @@ def _prepared(
 
 
 def _usual_checks(
-    groups: Groups, pool: Training, rows: Sql, numbers: list[Feature], method: str
+    groups: Groups, pool: Dataset, rows: Sql, numbers: list[Feature], method: str
 ) -> tuple[Sql, list[NumericCheck]]:
     found = spreads(groups, replace(pool, carried=("g",)), [feature.number for feature in numbers], method)
     rows, usual = found.beside(rows)
@@ -118,7 +117,7 @@ def _usual_checks(
 
 
 def _recent_checks(
-    groups: Groups, pool: Training, numbers: list[Feature], method: str
+    groups: Groups, pool: Dataset, numbers: list[Feature], method: str
 ) -> tuple[Sql, list[NumericCheck]]:
     errors, checks = [f"error{at}" for at in range(len(numbers))], []
     unskewed = "mad" if method == "robust" else method

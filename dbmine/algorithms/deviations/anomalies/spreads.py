@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from dbmine.algorithms.deviations.rounding import ROUNDING
 from dbmine.columns.counting.codes import bisection
-from dbmine.columns.draws import DRAWS, drawn
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.groups import Groups
-from dbmine.columns.training import Training
+from dbmine.columns.sampling import DRAWS, drawn
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, cast, literal, name, sql, subquery
 
@@ -53,7 +53,7 @@ class Spreads:
         return rows, usual
 
 
-def spreads(groups: Groups, pool: Training, numbers: Sequence[Sql], method: str) -> Spreads:
+def spreads(groups: Groups, pool: Dataset, numbers: Sequence[Sql], method: str) -> Spreads:
     """Measure expressions of prepared rows that carry `g`. A large group's quantiles come from a sample."""
     rows = pool.rows
     if method != "zscore" and groups.largest > 2 * SAMPLE:

@@ -12,7 +12,7 @@ from dbmine.algorithms.deviations.comparison.pooled import Pair, counterpart, re
 from dbmine.algorithms.deviations.rounding import precisions
 from dbmine.algorithms.series.grids import Floats
 from dbmine.call import Call
-from dbmine.columns.training import prepare
+from dbmine.columns.preparation import prepare
 from dbmine.columns.types import Column
 from dbmine.engines.tables import Table
 from dbmine.errors import quoted

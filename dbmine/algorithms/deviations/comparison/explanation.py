@@ -13,9 +13,9 @@ from dbmine.algorithms.deviations.comparison.pooled import Pair, require_rows, s
 from dbmine.algorithms.deviations.comparison.segments import Attribution, Sums, paired_noise
 from dbmine.algorithms.deviations.rounding import ROUNDING, precisions
 from dbmine.call import Call
+from dbmine.columns.preparation import prepare
 from dbmine.columns.roles import aggregate
 from dbmine.columns.targets import constant
-from dbmine.columns.training import prepare
 from dbmine.columns.types import Column, family
 from dbmine.engines.fragments import Sql, balanced, join, name, sql
 from dbmine.engines.tables import Table

@@ -11,9 +11,9 @@ from dbmine.algorithms.series.grids import Floats
 from dbmine.call import Call
 from dbmine.columns.counting.codes import bin_mappers, bin_tops, encode
 from dbmine.columns.counting.counts import Measure, count
+from dbmine.columns.dataset import MAX_CATEGORIES
 from dbmine.columns.features import ticks
 from dbmine.columns.roles import aggregate
-from dbmine.columns.training import MAX_CATEGORIES
 from dbmine.columns.types import Column, label, plain
 from dbmine.engines.fragments import Sql, alias, cast, name, sql, subquery
 from dbmine.errors import Error

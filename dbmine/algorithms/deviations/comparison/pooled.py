@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from dbmine.algorithms.deviations.rounding import Precision
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.roles import aggregate, cleaned, profile
-from dbmine.columns.training import Training
 from dbmine.columns.types import NUMBERS, Column, Value, family
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, cast, name, sql
@@ -68,11 +68,11 @@ class Pair:
         return precision.shortest(float(value)) if precision else value
 
 
-def prepared(engine: Engine, rows: Sql, columns: Sequence[Column]) -> Training:
+def prepared(engine: Engine, rows: Sql, columns: Sequence[Column]) -> Dataset:
     """Rows that hold the `stacked` columns, `period` and `w`, in the form that the coding takes."""
     features = profile(engine, rows, {column: name(f"x{at}") for at, column in enumerate(columns)})
     (count,) = aggregate(engine, rows, [sql("count(*)")])
-    return Training(engine, rows, count, 0, features, None, False, [], 0, ("period",))
+    return Dataset(engine, rows, count, 0, features, None, False, [], 0, ("period",))
 
 
 def shared_columns(reference: Table, current: Table, wanted: Mapping[str, bool]) -> list[Column]:

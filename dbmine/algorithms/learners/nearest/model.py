@@ -19,10 +19,10 @@ from dbmine.engines.resources import Resources
 from dbmine.errors import plural
 from dbmine.models.fitted import Fitted
 from dbmine.models.plans import nodes
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.neighbours import Neighbour, fits_macro, nearest
 from dbmine.models.plans.nodes import Node
 from dbmine.models.plans.plan import Plan, classify_by_weights
-from dbmine.models.plans.spelling import Spelling
 
 Vote: TypeAlias = Literal["uniform", "distance"]
 
@@ -46,7 +46,7 @@ class Neighbours(Fitted):
         if not 1 <= self.k <= len(self._rows):
             raise ValueError(f"k is {self.k}, and there are {len(self._rows)} reference rows")
 
-    def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
+    def plan(self, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
         plan = Plan()
         found = self._nearest(plan, spell, self._point(plan, spell))
         votes = plan.stage("weight", [self._vote(spell, neighbour) for neighbour in found])
@@ -72,7 +72,7 @@ class Neighbours(Fitted):
             f"It holds a copy of {plural(len(self._rows), 'training row')}."
         )
 
-    def _point(self, plan: Plan, spell: Spelling) -> list[Node]:
+    def _point(self, plan: Plan, spell: ExpressionBuilder) -> list[Node]:
         """The row to be scored, in the form of `_points`."""
         encoding, directed = self.encoding, self.metric == "cosine"
         read = reading.scaled if directed and self.standardized else reading.filled
@@ -82,7 +82,7 @@ class Neighbours(Fitted):
         count = len(encoding.numbers)
         return [*_direction(plan, cells[:count]), *cells[count:]] if directed else cells
 
-    def _nearest(self, plan: Plan, spell: Spelling, point: list[Node]) -> list[Neighbour]:
+    def _nearest(self, plan: Plan, spell: ExpressionBuilder, point: list[Node]) -> list[Neighbour]:
         if spell.engine and spell.engine.kernels:
             return self._by_kernel(plan, spell, spell.engine.kernels, spell.engine.resources, point)
 
@@ -92,7 +92,7 @@ class Neighbours(Fitted):
         return nearest(plan, spell, self._points(), self._answers, distance, self.k)
 
     def _by_kernel(
-        self, plan: Plan, spell: Spelling, kernels: Kernels, resources: Resources, point: list[Node]
+        self, plan: Plan, spell: ExpressionBuilder, kernels: Kernels, resources: Resources, point: list[Node]
     ) -> list[Neighbour]:
         holes = Sql("[" + ", ".join(f"{{{at}}}" for at in range(len(point))) + "]")
         template = kernels.call(self._key, partial(self._search, resources), holes).text
@@ -106,7 +106,7 @@ class Neighbours(Fitted):
         found = self._index.nearest(points, resources)
         return np.dstack([found.distances, self._answers[found.positions]]).reshape(len(points), -1)
 
-    def _vote(self, spell: Spelling, neighbour: Neighbour) -> Node:
+    def _vote(self, spell: ExpressionBuilder, neighbour: Neighbour) -> Node:
         weight = neighbour.answers[1] if self.weighted else nodes.double(1)
         if self.vote == "uniform":
             return weight

@@ -8,9 +8,9 @@ from dbmine.algorithms.learners.nearest.model import Neighbours, Vote
 from dbmine.algorithms.learners.scaling import encoded, exact_encoding
 from dbmine.call import Call
 from dbmine.columns.counting.codes import code_name
-from dbmine.columns.draws import drawn
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.repeats import repeated
-from dbmine.columns.training import Training
+from dbmine.columns.sampling import drawn
 from dbmine.engines.fragments import Sql, name
 from dbmine.errors import Error, plural
 from dbmine.models.fitted import About
@@ -18,7 +18,7 @@ from dbmine.models.fitted import About
 MAX_CELLS = 50_000_000
 
 
-def fit(call: Call, training: Training, k: int, metric: Metric, vote: Vote, standardized: bool) -> Neighbours:
+def fit(call: Call, training: Dataset, k: int, metric: Metric, vote: Vote, standardized: bool) -> Neighbours:
     if not training.features:
         raise Error("there is no feature to measure a distance by. Name some in features.")
     about, whole = About.of(call, training), training
@@ -47,7 +47,7 @@ def fit(call: Call, training: Training, k: int, metric: Metric, vote: Vote, stan
     return model
 
 
-def _shuffled(training: Training, encoding: Encoding) -> Sql:
+def _shuffled(training: Dataset, encoding: Encoding) -> Sql:
     """At random, so that ties favour no class."""
     cells = ["y", *(["w"] if training.weighted else []), *(f"z{at}" for at in range(1, encoding.dense))]
     columns = [*map(name, cells), *map(code_name, range(len(encoding.categories)))]
@@ -57,7 +57,7 @@ def _shuffled(training: Training, encoding: Encoding) -> Sql:
     )
 
 
-def _copied(training: Training, query: Sql) -> Floats:
+def _copied(training: Dataset, query: Sql) -> Floats:
     return np.concatenate(
         [np.stack([x.to_numpy() for x in b.columns], 1, dtype="<f8") for b in training.engine.batches(query)]
     )

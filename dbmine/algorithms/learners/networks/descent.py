@@ -17,12 +17,12 @@ from dbmine.algorithms.learners.reading import score_count
 from dbmine.algorithms.learners.scaling import encoded, exact_encoding, total_weight
 from dbmine.call import Call
 from dbmine.columns.counting.codes import code_name
-from dbmine.columns.draws import drawn
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.folds import among, hold_out
 from dbmine.columns.repeats import repeated
 from dbmine.columns.roles import aggregate
+from dbmine.columns.sampling import drawn
 from dbmine.columns.targets import Target
-from dbmine.columns.training import Training
 from dbmine.engines.fragments import Sql, alias, cast, name, sql
 from dbmine.engines.resources import one_blas_thread
 from dbmine.errors import Error
@@ -52,7 +52,7 @@ class Settings:
 class _Shuffled:
     """Encoded rows in random order, the held-out first. The target is standardised, and weights average 1."""
 
-    def __init__(self, training: Training, encoding: Encoding, target: Number) -> None:
+    def __init__(self, training: Dataset, encoding: Encoding, target: Number) -> None:
         self._engine, self._encoding = training.engine, encoding
         self._size = min(_BLOCK_ROWS, _BLOCK_CELLS // row_cells(encoding))
         if training.count >= _FEWEST_TO_VALIDATE:
@@ -115,7 +115,7 @@ class _Watch:
         return self.slowdowns > _SLOWDOWNS
 
 
-def fit(call: Call, training: Training, settings: Settings) -> Network:
+def fit(call: Call, training: Dataset, settings: Settings) -> Network:
     about, training = About.of(call, training), repeated(training)
     target = training.target
     assert target is not None
@@ -143,7 +143,7 @@ def fit(call: Call, training: Training, settings: Settings) -> Network:
 
 
 def _descend(
-    call: Call, training: Training, encoding: Encoding, net: Perceptron, rows: _Shuffled, settings: Settings
+    call: Call, training: Dataset, encoding: Encoding, net: Perceptron, rows: _Shuffled, settings: Settings
 ) -> _Watch:
     random = np.random.default_rng(training.seed)
     adam = Adam(net.start(random, encoding.dense + len(encoding.categories)), settings.learning_rate)
@@ -173,7 +173,7 @@ def _mean_loss(net: Perceptron, weights: Floats, block: Block) -> float:
     return sum(net.loss(weights, part) for part in block.split(1024)) / float(block.w.sum())
 
 
-def _limited(call: Call, training: Training) -> Encoding:
+def _limited(call: Call, training: Dataset) -> Encoding:
     """A network's answers are wild beyond the range that it has seen, so inputs are held within it."""
     encoding, ranges = (
         exact_encoding(call, training, _LEVELS).rounded(),
@@ -184,7 +184,7 @@ def _limited(call: Call, training: Training) -> Encoding:
     )
 
 
-def _target_scale(training: Training, target: Target) -> Number:
+def _target_scale(training: Dataset, target: Target) -> Number:
     plain = Number(target.column, 0.0, 1.0, False)
     if target.classifies:
         return plain
@@ -192,7 +192,7 @@ def _target_scale(training: Training, target: Target) -> Number:
     return plain.shifted(mean, variance).rounded()
 
 
-def _shuffle(training: Training, encoding: Encoding, target: Number, weight: float) -> Sql:
+def _shuffle(training: Dataset, encoding: Encoding, target: Number, weight: float) -> Sql:
     y = sql("(y - {mean}) / {scale}", mean=target.mean, scale=target.scale)
     cells = {f"z{at}": cast(name(f"z{at}"), "FLOAT") for at in range(1, encoding.dense)}
     cells["y"] = cast(name("y"), "SMALLINT") if target.column.categorical else cast(y, "FLOAT")

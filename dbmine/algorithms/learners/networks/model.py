@@ -11,9 +11,9 @@ from dbmine.algorithms.learners.reading import dot, finished, score_count, weigh
 from dbmine.engines.tables import Rows
 from dbmine.models.fitted import Fitted
 from dbmine.models.plans import nodes
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import Node
 from dbmine.models.plans.plan import Plan
-from dbmine.models.plans.spelling import Spelling
 
 Activation: TypeAlias = Literal["relu", "tanh", "logistic"]
 
@@ -47,7 +47,7 @@ class Network(Fitted):
         for layer, outputs, width in zip(self.layers, units, inputs, strict=True):
             check_shape(layer, outputs, width)
 
-    def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
+    def plan(self, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
         plan = Plan()
         sums = weighted_sums(plan, spell, self.encoding, self.layers[0])
         for layer in self.layers[1:]:
@@ -83,7 +83,7 @@ class Network(Fitted):
             f"{loss} {best.training_loss:.4g} in training{held_out}"
         )
 
-    def _activated(self, spell: Spelling, total: Node) -> Node:
+    def _activated(self, spell: ExpressionBuilder, total: Node) -> Node:
         if self.activation == "relu":
             return spell.greatest([total, nodes.double(0)])
         if self.activation == "logistic":
@@ -92,7 +92,7 @@ class Network(Fitted):
         return nodes.minus(nodes.times(nodes.double(2), doubled), nodes.double(1))
 
 
-def _logistic(spell: Spelling, x: Node) -> Node:
+def _logistic(spell: ExpressionBuilder, x: Node) -> Node:
     """With no positive power, so nothing overflows."""
     below = nodes.total([nodes.double(1), spell.exp(exp.Neg(this=exp.Abs(this=x)))])
     return nodes.divided(spell.exp(spell.least([x, nodes.double(0)])), below)

@@ -9,7 +9,7 @@ from dbmine.algorithms.learners.regression.conditioning import residual_basis, r
 from dbmine.algorithms.learners.regression.passes import MAX_LEVELS, passes
 from dbmine.algorithms.learners.scaling import head_means, rough_encoding
 from dbmine.call import Call
-from dbmine.columns.training import Training
+from dbmine.columns.dataset import Dataset
 from dbmine.engines.fragments import name
 
 
@@ -35,7 +35,7 @@ class Solution:
     passes: int
 
 
-def scatter(call: Call, training: Training) -> Scatter:
+def scatter(call: Call, training: Dataset) -> Scatter:
     """The pass that sums the products also gives each number's mean and deviation, so it needs no other."""
     rough = rough_encoding(call, training, MAX_LEVELS)
     start = np.zeros((1, rough.width))
@@ -58,7 +58,7 @@ def about_means(gram: Floats) -> tuple[float, Floats, Floats]:
     return float(gram[0, 0]), means, gram[1:, 1:] - np.outer(means, gram[0, 1:])
 
 
-def regress(call: Call, training: Training, l2: float) -> Solution:
+def regress(call: Call, training: Dataset, l2: float) -> Solution:
     """Ridge regression. Of the solutions for collinear inputs, it gives the shortest."""
     found, count = scatter(call, training), 1
     encoding, dense = found.encoding, found.encoding.dense - 1
@@ -77,7 +77,7 @@ def regress(call: Call, training: Training, l2: float) -> Solution:
 
 
 def _by_residuals(
-    call: Call, training: Training, first: Scatter, basis: Floats
+    call: Call, training: Dataset, first: Scatter, basis: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """By a second pass: the inputs' singular values (rank,), axes (rank, n), and the target along each."""
     encoding, dense = first.encoding, len(basis)

@@ -19,9 +19,9 @@ from dbmine.algorithms.learners.regression.passes import MAX_LEVELS, plain_passe
 from dbmine.algorithms.learners.regression.sums import Pass, Sums
 from dbmine.algorithms.learners.scaling import encoded, exact_encoding, total_weight
 from dbmine.call import Call
-from dbmine.columns.draws import rough_sample
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.roles import aggregate
-from dbmine.columns.training import Training
+from dbmine.columns.sampling import rough_sample
 from dbmine.engines.fragments import sql
 
 _LARGE = 200_000
@@ -72,7 +72,7 @@ class _Objective:
     def of(
         cls,
         call: Call,
-        training: Training,
+        training: Dataset,
         encoding: Encoding,
         l2: float,
         weight: float,
@@ -89,7 +89,7 @@ class _Objective:
         return _Point(weights, sums, cost, sums.gradient + self.l2 * slopes)
 
 
-def classify(call: Call, training: Training, classes: int, l2: float) -> Solution:
+def classify(call: Call, training: Dataset, classes: int, l2: float) -> Solution:
     encoding, weight = exact_encoding(call, training, MAX_LEVELS), total_weight(training)
     start = _Start(np.zeros((classes if classes > 2 else 1, encoding.width)))
     if classes == 1:
@@ -110,7 +110,7 @@ def classify(call: Call, training: Training, classes: int, l2: float) -> Solutio
 
 
 def _from_sample(
-    call: Call, training: Training, encoding: Encoding, start: _Start, l2: float, tick: Callable[[], object]
+    call: Call, training: Dataset, encoding: Encoding, start: _Start, l2: float, tick: Callable[[], object]
 ) -> _Start:
     engine, held = training.engine, int(0.9 * _SAMPLE_CELLS) // row_cells(encoding)
     size = min(_SAMPLE, held, training.count // 3)

@@ -11,12 +11,12 @@ from dbmine.algorithms.learners.reading import finished, score_count, weighted_s
 from dbmine.algorithms.learners.regression.least_squares import regress
 from dbmine.algorithms.learners.regression.logistic import classify
 from dbmine.call import Call
-from dbmine.columns.training import Training
+from dbmine.columns.dataset import Dataset
 from dbmine.engines.resources import one_blas_thread
 from dbmine.engines.tables import Rows
 from dbmine.models.fitted import About, Fitted
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.plan import Plan
-from dbmine.models.plans.spelling import Spelling
 
 _COEFFICIENTS = {
     **dict.fromkeys(["class", "term", "column_name", "category"], "VARCHAR"),
@@ -39,7 +39,7 @@ class Linear(Fitted):
         if not {term.column.name for term in self.encoding.terms()} <= {c.name for c in self.about.inputs}:
             raise ValueError("it weighs a column that is not among its inputs")
 
-    def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
+    def plan(self, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
         plan = Plan()
         return finished(
             plan, spell, self.about.target, weighted_sums(plan, spell, self.encoding, self.weights)
@@ -95,7 +95,7 @@ class Linear(Fitted):
         return Rows(_COEFFICIENTS, rows)
 
 
-def fit(call: Call, training: Training, l2: float | None) -> Linear:
+def fit(call: Call, training: Dataset, l2: float | None) -> Linear:
     target = training.target
     classes = len(target.classes) if target else 0
     l2 = l2 if l2 is not None else 1.0 if classes else 0.0

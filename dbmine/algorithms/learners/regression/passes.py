@@ -19,7 +19,7 @@ from dbmine.algorithms.learners.regression.sums import NOTHING, Pass, Sums
 from dbmine.algorithms.learners.scaling import encoded
 from dbmine.call import Call
 from dbmine.columns.counting.codes import code_name
-from dbmine.columns.training import Training
+from dbmine.columns.dataset import Dataset
 from dbmine.engines.fragments import Sql, alias, balanced, name, sql
 from dbmine.errors import Error
 
@@ -28,7 +28,7 @@ MAX_LEVELS = 1000
 
 
 def passes(
-    call: Call, training: Training, encoding: Encoding, repeated: bool, basis: Floats | None = None
+    call: Call, training: Dataset, encoding: Encoding, repeated: bool, basis: Floats | None = None
 ) -> Pass:
     """Get ready for one pass over the rows, or for several. `basis` mixes the dense inputs first."""
     if encoding.width > MAX_WIDTH:
@@ -56,7 +56,7 @@ def _mixed(rows: Sql, encoding: Encoding, basis: Floats) -> Sql:
     return sql("(SELECT {cells} FROM {rows} AS encoded)", cells=cells, rows=rows)
 
 
-def plain_passes(call: Call, training: Training, encoding: Encoding) -> Pass:
+def plain_passes(call: Call, training: Dataset, encoding: Encoding) -> Pass:
     """Repeated passes that scale the weights and the sums, which is far less work than scaling the rows."""
     plain = encoding.plain()
     over_rows, change = passes(call, training, plain, repeated=True), plain.change_to(encoding)
@@ -69,7 +69,7 @@ def plain_passes(call: Call, training: Training, encoding: Encoding) -> Pass:
 
 
 class _Streamed:
-    def __init__(self, training: Training, encoding: Encoding, rows: Sql, hold: bool) -> None:
+    def __init__(self, training: Dataset, encoding: Encoding, rows: Sql, hold: bool) -> None:
         self._engine, self._encoding, self._rows = training.engine, encoding, rows
         self._classifies, resources = training.classifies, training.engine.resources
         classes = len(training.target.classes) if training.target else 0

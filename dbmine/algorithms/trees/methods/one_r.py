@@ -20,7 +20,7 @@ from dbmine.columns.counting.bins import ValueCounts, note_rough_cuts
 from dbmine.columns.counting.codes import Ints
 from dbmine.columns.counting.counts import Histogram, Numbers, changes
 from dbmine.columns.counting.inputs import Input, interval_inputs
-from dbmine.columns.training import Training
+from dbmine.columns.dataset import Dataset
 from dbmine.engines.tables import Table
 from dbmine.models.calibration import calibrated
 from dbmine.models.fitted import About
@@ -109,7 +109,7 @@ def _favoured(weights: Numbers) -> Ints:
     return multiway.first_best(weights, 1e-6)
 
 
-def _counted(call: Call, training: Training, inputs: Sequence[Input]) -> Histogram:
+def _counted(call: Call, training: Dataset, inputs: Sequence[Input]) -> Histogram:
     """Of only some inputs, which are numbered afresh."""
     some = [replace(input, position=at) for at, input in enumerate(inputs)]
     with training.engine.scope():
@@ -118,7 +118,7 @@ def _counted(call: Call, training: Training, inputs: Sequence[Input]) -> Histogr
 
 
 def _split(
-    call: Call, training: Training, root: NodeStats, input: Input, gain: float
+    call: Call, training: Dataset, root: NodeStats, input: Input, gain: float
 ) -> tuple[SplitTable, NodeStats]:
     """A child for each value of the feature, if it has several, and the statistics of all the nodes."""
     if len((cells := _counted(call, training, [input])).value) < 2:

@@ -135,11 +135,11 @@ def _split(tree: StoredTree, position: int) -> tuple[Any, ...]:
 
 def _rule_sql(tree: StoredTree, position: int, path: Path) -> str:
     """A DuckDB condition that is true for exactly the rows that reach a leaf."""
+    from dbmine.models.plans.builder import ExpressionBuilder
     from dbmine.models.plans.nodes import all_of
-    from dbmine.models.plans.spelling import Spelling
     from dbmine.models.trees.scoring import column_tests, reaches, satisfies_all
 
-    spell, columns, flat, steps = Spelling(), tree.about.inputs, tree.tree, []
+    spell, columns, flat, steps = ExpressionBuilder(), tree.about.inputs, tree.tree, []
     while position:
         steps.append(position)
         position = flat.parent[position]

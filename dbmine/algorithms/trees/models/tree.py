@@ -16,8 +16,8 @@ from dbmine.engines.tables import Rows
 from dbmine.models.trees.conditions import leaf_paths
 
 if TYPE_CHECKING:
+    from dbmine.models.plans.builder import ExpressionBuilder
     from dbmine.models.plans.plan import Plan, Region
-    from dbmine.models.plans.spelling import Spelling
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class TreeModel(StoredTree):
     def outputs(self, probabilities: bool) -> list[str]:
         return [*super().outputs(probabilities), "leaf"]
 
-    def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
+    def plan(self, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
         from dbmine.models.plans.nodes import integer
         from dbmine.models.plans.plan import Plan
         from dbmine.models.trees.scoring import column_tests, leaf_case, stage_categories
@@ -58,7 +58,7 @@ class TreeModel(StoredTree):
         makers = (tables.nodes, tables.rules, tables.importance, tables.candidates)
         return {make.__name__: partial(make, self) for make in makers}
 
-    def _regions(self, spell: Spelling) -> list[Region]:
+    def _regions(self, spell: ExpressionBuilder) -> list[Region]:
         from dbmine.models.plans.plan import Region
         from dbmine.models.trees.scoring import satisfies_all
 

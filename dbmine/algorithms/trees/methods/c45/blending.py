@@ -16,9 +16,9 @@ from sqlglot import exp
 from dbmine.algorithms.trees.models.nodes import Node
 from dbmine.columns.types import Column
 from dbmine.models.plans import nodes as sql
+from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import Node as Expression
 from dbmine.models.plans.plan import Plan
-from dbmine.models.plans.spelling import Spelling
 from dbmine.models.trees.conditions import Condition, branches
 from dbmine.models.trees.scoring import satisfies
 
@@ -51,7 +51,7 @@ class _Fork(NamedTuple):
 
 
 class Blend:
-    def __init__(self, spell: Spelling, columns: Sequence[Column], nodes: Sequence[Node]) -> None:
+    def __init__(self, spell: ExpressionBuilder, columns: Sequence[Column], nodes: Sequence[Node]) -> None:
         self._spell, self._nodes = spell, nodes
         self._number = cache(sql.double)
         self._forks = {

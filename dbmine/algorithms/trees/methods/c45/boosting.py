@@ -16,8 +16,8 @@ from dbmine.models.fitted import Fitted
 from dbmine.models.trees.tree import Tree
 
 if TYPE_CHECKING:
+    from dbmine.models.plans.builder import ExpressionBuilder
     from dbmine.models.plans.plan import Plan
-    from dbmine.models.plans.spelling import Spelling
 
 _NUMBERED = ("node", "parent", "leaf")
 
@@ -51,7 +51,7 @@ class Boosted(Fitted):
             for t in self.trials
         ]
 
-    def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
+    def plan(self, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
         from dbmine.models.plans import nodes as sql
         from dbmine.models.plans.plan import Plan, classify_by_shares
 

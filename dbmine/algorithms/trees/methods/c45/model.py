@@ -11,9 +11,9 @@ from dbmine.algorithms.trees.methods.c45.rule import FIGURES
 from dbmine.algorithms.trees.models.bushy import Bushy
 
 if TYPE_CHECKING:
+    from dbmine.models.plans.builder import ExpressionBuilder
     from dbmine.models.plans.nodes import Node as Expression
     from dbmine.models.plans.plan import Plan
-    from dbmine.models.plans.spelling import Spelling
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class C45(Bushy):
     figure_names = FIGURES
     blends = True
 
-    def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
+    def plan(self, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
         from dbmine.algorithms.trees.methods.c45.blending import Blend
         from dbmine.models.plans.plan import Plan, classify_by_shares
 
@@ -37,7 +37,7 @@ class C45(Bushy):
             plan.outputs["leaf"] = blend.leaf(found.pop())
         return classify_by_shares(plan, spell, self.target, found)
 
-    def shares(self, plan: Plan, spell: Spelling) -> list[Expression]:
+    def shares(self, plan: Plan, spell: ExpressionBuilder) -> list[Expression]:
         """The probability of each class, for a vote."""
         from dbmine.algorithms.trees.methods.c45.blending import Blend
 

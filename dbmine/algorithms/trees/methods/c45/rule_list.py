@@ -20,9 +20,9 @@ from dbmine.models.fitted import Fitted
 from dbmine.models.trees.conditions import Condition, Path
 
 if TYPE_CHECKING:
+    from dbmine.models.plans.builder import ExpressionBuilder
     from dbmine.models.plans.nodes import Node as Expression
     from dbmine.models.plans.plan import Plan
-    from dbmine.models.plans.spelling import Spelling
 
 _MOST_LINES = 100
 
@@ -87,7 +87,7 @@ class RuleList(C45):
     def outputs(self, probabilities: bool) -> list[str]:
         return [*Fitted.outputs(self, probabilities), "rule_number"]
 
-    def plan(self, spell: Spelling, outputs: Sequence[str]) -> Plan:
+    def plan(self, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
         from dbmine.models.plans.plan import Plan
 
         plan, outcomes = Plan(), self.outcomes
@@ -100,7 +100,7 @@ class RuleList(C45):
         }
         return plan
 
-    def shares(self, plan: Plan, spell: Spelling) -> list[Expression]:
+    def shares(self, plan: Plan, spell: ExpressionBuilder) -> list[Expression]:
         return self._shares(partial(spell.lookup, self._first_met(plan, spell)))
 
     def describe(self) -> str:
@@ -122,7 +122,7 @@ class RuleList(C45):
     def tables(self) -> dict[str, Callable[[], Rows]]:
         return {**super().tables(), "rules": self._table}
 
-    def _first_met(self, plan: Plan, spell: Spelling) -> Expression:
+    def _first_met(self, plan: Plan, spell: ExpressionBuilder) -> Expression:
         from dbmine.models.plans import nodes as sql
 
         whens = [(self._test(spell, rule), sql.integer(at)) for at, rule in enumerate(self.rules[:-1])]
@@ -132,7 +132,7 @@ class RuleList(C45):
         labels = range(len(self.target.classes))
         return [look_up([each.probabilities[at] for each in self.outcomes], "DOUBLE") for at in labels]
 
-    def _test(self, spell: Spelling, rule: Rule) -> Expression:
+    def _test(self, spell: ExpressionBuilder, rule: Rule) -> Expression:
         from dbmine.models.plans.nodes import all_of
         from dbmine.models.trees.scoring import satisfies_all
 
@@ -149,9 +149,9 @@ class RuleList(C45):
         return f"{percent(rate)} {self.target.column.show(self.target.classes[positive])}, lift {lift:.2f}"
 
     def _table(self) -> Rows:
-        from dbmine.models.plans.spelling import Spelling
+        from dbmine.models.plans.builder import ExpressionBuilder
 
-        spell, weight = Spelling(), self.tree.cover[0]
+        spell, weight = ExpressionBuilder(), self.tree.cover[0]
         lines = [
             (
                 number,

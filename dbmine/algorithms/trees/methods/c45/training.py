@@ -27,9 +27,9 @@ from dbmine.backends.sql.routing import lookup
 from dbmine.call import Call
 from dbmine.columns.counting.counts import Measure, Numbers, totals
 from dbmine.columns.counting.inputs import Input
-from dbmine.columns.draws import sample
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.roles import aggregate, cleaned
-from dbmine.columns.training import Training
+from dbmine.columns.sampling import sample
 from dbmine.engines.fragments import Sql, alias, name, sql
 from dbmine.engines.tables import Table
 from dbmine.errors import plural
@@ -88,7 +88,7 @@ class _Learner:
     """The rows, or those that whole-number weights stand for."""
     on_level: Callable[[], object]
 
-    def one(self, training: Training, first: bool) -> C45:
+    def one(self, training: Dataset, first: bool) -> C45:
         settings, inputs = self.settings, self.inputs
         few = np.array([not i.categorical or i.size - 2 < 0.3 * self.size - 1e-6 for i in inputs], np.bool_)
         rule = C45Rule(settings.min_samples_leaf, settings.max_depth, few if few.any() else ~few)
@@ -110,7 +110,7 @@ class _Learner:
         least = max(self.settings.min_samples_leaf, mean_leaf)
         return replace(self, settings=replace(self.settings, min_samples_leaf=least))
 
-    def _as_rules(self, training: Training, root: LinkedNode, tree: C45) -> RuleList:
+    def _as_rules(self, training: Dataset, root: LinkedNode, tree: C45) -> RuleList:
         size = min(_RULE_ROWS, _RULE_CELLS // max(len(self.inputs), 1))
         if training.count > size:
             self.call.note(
@@ -140,7 +140,7 @@ class _Learner:
         return replace(listed, rules=tuple(map(Rule, drafts, outcomes[1:])))
 
 
-def _boost(call: Call, learner: _Learner, training: Training) -> Fitted:
+def _boost(call: Call, learner: _Learner, training: Dataset) -> Fitted:
     """AdaBoost for any number of classes: SAMME (Zhu, Zou, Rosset and Hastie 2009)."""
     engine, trials, wanted = training.engine, [], learner.settings.trials
     first = model = learner.one(training, first=True)
@@ -167,7 +167,7 @@ def _boost(call: Call, learner: _Learner, training: Training) -> Fitted:
     return Boosted(first.about, tuple(trials)) if len(trials) > 1 else first
 
 
-def _marked(training: Training, model: C45) -> Sql:
+def _marked(training: Dataset, model: C45) -> Sql:
     """A table of the training rows, with `wrong` set where the model is."""
     query = "SELECT {columns}, CASE WHEN prediction = y THEN 0 ELSE 1 END AS wrong FROM {scored} AS scored"
     return training.engine.materialise(
@@ -175,7 +175,7 @@ def _marked(training: Training, model: C45) -> Sql:
     )
 
 
-def _widths(source: Table, training: Training, inputs: Sequence[Input]) -> list[int]:
+def _widths(source: Table, training: Dataset, inputs: Sequence[Input]) -> list[int]:
     """The branches of each column's split on paper, where even a category of skipped rows has one."""
     widths = [input.size - 2 if input.categorical else 2 for input in inputs]
     if training.skipped and (listed := [input for input in inputs if input.categorical]):
@@ -186,7 +186,7 @@ def _widths(source: Table, training: Training, inputs: Sequence[Input]) -> list[
     return widths
 
 
-def _scored(training: Training, model: C45, output: str) -> Sql:
+def _scored(training: Dataset, model: C45, output: str) -> Sql:
     """The training rows with one of a model's outputs, to follow FROM. A class is given by its position."""
     columns = tuple(replace(column, name=f"input{at}") for at, column in enumerate(model.about.inputs))
     target = replace(model.target, name="y", type="INTEGER", classes=tuple(range(len(model.target.classes))))

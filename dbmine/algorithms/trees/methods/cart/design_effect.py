@@ -4,14 +4,14 @@ import numpy as np
 
 from dbmine.columns.copies import has_true_copies
 from dbmine.columns.counting.counts import Numbers
-from dbmine.columns.dataset import Training
+from dbmine.columns.dataset import Dataset
 from dbmine.engines.fragments import sql
 
 _TALLIED = 0.8
 """A weighted table whose features take fewer different values than this share of its rows holds counts."""
 
 
-def unit_weights(training: Training) -> Numbers | None:
+def unit_weights(training: Dataset) -> Numbers | None:
     """What one independent observation of each class weighs: sum(w^2) / sum(w). None if that is 1.
 
     The shape is (n_classes,), or (1,) for a continuous target.

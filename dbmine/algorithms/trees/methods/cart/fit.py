@@ -16,7 +16,7 @@ from dbmine.algorithms.trees.methods.cart.validation import Validation
 from dbmine.call import Call
 from dbmine.columns.counting.counts import Numbers
 from dbmine.columns.counting.inputs import Input
-from dbmine.columns.training import Training
+from dbmine.columns.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Fit:
 
 def fit(
     call: Call,
-    training: Training,
+    training: Dataset,
     inputs: Sequence[Input],
     rule: CartRule,
     validation: Validation,

@@ -19,8 +19,9 @@ from dbmine.algorithms.trees.methods.cart.validation import FOLD_LABEL, Pruning,
 from dbmine.algorithms.trees.splits.criteria import Entropy, Gini, SquaredError
 from dbmine.backends.partition import is_small
 from dbmine.call import Call
+from dbmine.columns.dataset import Dataset
+from dbmine.columns.preparation import prepare
 from dbmine.columns.repeats import repeated
-from dbmine.columns.training import Training, prepare
 from dbmine.engines.fragments import balanced, sql, subquery
 from dbmine.engines.tables import Table
 from dbmine.errors import plural
@@ -42,7 +43,7 @@ class Limits:
     cautious: bool
     max_bins: int | None
 
-    def rule(self, training: Training, risk: Risk, surrogates: int | None) -> CartRule:
+    def rule(self, training: Dataset, risk: Risk, surrogates: int | None) -> CartRule:
         rows, small = training.size, is_small(training.count, len(training.features))
         usual = (
             round(self.min_samples_split / 3) if self.min_samples_split else min(_DEFAULT_LEAF, rows // 30)
@@ -104,7 +105,7 @@ def train(
     return with_class_rows(model, given) if training is given else with_own_rows(model, given)
 
 
-def _risk(training: Training, criterion: str, cautious: bool, on_error: bool) -> Risk:
+def _risk(training: Dataset, criterion: str, cautious: bool, on_error: bool) -> Risk:
     """Gini spends a rare outcome's splits on tiny pockets of it, and entropy on large differences in rate."""
     target = training.target
     assert target
@@ -119,7 +120,7 @@ def _risk(training: Training, criterion: str, cautious: bool, on_error: bool) ->
     return Risk(impurity, on_error, losses(target) if on_error else None)
 
 
-def _without_empty_rows(call: Call, training: Training) -> Training:
+def _without_empty_rows(call: Call, training: Dataset) -> Dataset:
     """No split or surrogate can place a row that lacks every feature."""
     engine, features = training.engine, training.features
     if not any(feature.present for feature in features) or any(f.present == training.count for f in features):

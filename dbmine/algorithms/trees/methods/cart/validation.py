@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from dbmine.call import Call
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.folds import FOLD_LABEL as FOLD_LABEL
 from dbmine.columns.folds import MAX_FOLDS, FoldPair, given_folds, hold_out, k_folds
-from dbmine.columns.training import Training
 from dbmine.columns.types import Column
 from dbmine.columns.validation import like
 from dbmine.engines.fragments import Sql
@@ -49,11 +49,11 @@ class Validation:
     rows: Sql | None = None
     """The training rows with a `fold`."""
     pairs: tuple[FoldPair, ...] = ()
-    source: Training | None = None
+    source: Dataset | None = None
 
 
 def plan_validation(
-    call: Call, source: Table, training: Training, pruning: Pruning, options: Mapping[str, Any]
+    call: Call, source: Table, training: Dataset, pruning: Pruning, options: Mapping[str, Any]
 ) -> Validation:
     if isinstance(pruning.validation, Table):
         second = like(call, training, pruning.validation, options)

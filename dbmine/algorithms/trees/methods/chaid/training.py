@@ -18,7 +18,8 @@ from dbmine.call import Call
 from dbmine.columns.counting.bins import quantile_edges
 from dbmine.columns.counting.codes import Categories, Ints
 from dbmine.columns.counting.inputs import Input, interval_inputs
-from dbmine.columns.training import Training, prepare
+from dbmine.columns.dataset import Dataset
+from dbmine.columns.preparation import prepare
 from dbmine.columns.types import Value, convert
 from dbmine.engines.tables import Table
 from dbmine.errors import Error
@@ -42,7 +43,7 @@ class Settings:
     min_samples_split: int
     min_samples_leaf: int | None
 
-    def rule(self, training: Training, orders: Mapping[int, Ints]) -> ChaidRule:
+    def rule(self, training: Dataset, orders: Mapping[int, Ints]) -> ChaidRule:
         leaf = self.min_samples_leaf or max(1, min(30, training.size // 50))
         tests = (self.alpha_merge, self.alpha_split, self.bonferroni)
         return ChaidRule(*tests, orders, self.max_depth, self.min_samples_split, leaf, training.frequencies)

@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from dbmine.call import Call
-from dbmine.columns.dataset import MAX_CATEGORIES as MAX_CATEGORIES
-from dbmine.columns.dataset import Prepared, Training
+from dbmine.columns.dataset import Dataset, Prepared
 from dbmine.columns.features import ticks
 from dbmine.columns.keys import entity_number, guess_keys, named_like_key
 from dbmine.columns.leaks import note_leaks
@@ -27,7 +26,7 @@ def prepare(
     options: Mapping[str, Any],
     carry: Mapping[str, str] | None = None,
     by_class: bool = False,
-) -> Training:
+) -> Dataset:
     """Read the common options, of which any may be absent: `target`, `features`, `exclude` and so on.
 
     `carry` maps a name in the prepared rows to a source column that is no feature, such as the folds.
@@ -90,7 +89,7 @@ def prepare(
     more |= {"moment": ticks(time, usable.clean(time.name))} if time else {}
     cells += [alias(value, column) for column, value in more.items()]
     rows = usable.select([*cells, *(usable.feature(feature) for feature in features)])
-    training = Training(
+    training = Dataset(
         engine=call.engine,
         rows=rows,
         count=usable.count,

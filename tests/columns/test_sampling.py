@@ -3,9 +3,9 @@ from collections import Counter
 import pytest
 
 from dbmine.call import Call
-from dbmine.columns import draws
+from dbmine.columns import sampling
 from dbmine.columns.folds import k_folds
-from dbmine.columns.training import prepare
+from dbmine.columns.preparation import prepare
 from dbmine.engines.duck import DuckDBEngine
 from dbmine.engines.fragments import sql
 
@@ -19,7 +19,7 @@ def folds_of(db, query, seed=0):
 @pytest.mark.parametrize("small", [0, 200_000])
 @pytest.mark.parametrize("x", ["sin(i)", "i % 2", "'v' || i % 3", "if(i % 2 = 0, 0, sin(i))"])
 def test_folds_are_even_and_ignore_row_order(db, monkeypatch, x, small):
-    monkeypatch.setattr(draws, "SMALL", small)
+    monkeypatch.setattr(sampling, "SMALL", small)
     monkeypatch.setattr("dbmine.columns.folds.SMALL", small)
     query = f"SELECT {x} AS x, i % 5 = 0 AS y FROM range(24000) AS r(i)"
     folds = folds_of(db, query)

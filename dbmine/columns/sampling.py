@@ -7,7 +7,7 @@ alike, so unless a probe shows that copies are rare they are numbered first, whi
 import math
 import random
 
-from dbmine.columns.dataset import Training
+from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
 from dbmine.engines.fragments import Sql, balanced, cast, sql, subquery
 
@@ -21,19 +21,19 @@ _ORDERING_FEATURES = 100
 _DAY = 86_400
 
 
-def drawn(training: Training) -> Sql:
+def drawn(training: Dataset) -> Sql:
     """The training rows with a `draw`, to follow FROM. Materialise it if it is read more than once."""
     if copies_are_rare(training):
         return subquery(_quick(training))
     return _drawn_by(training, "columns/copies_apart")
 
 
-def drawn_by_content(training: Training) -> Sql:
+def drawn_by_content(training: Dataset) -> Sql:
     """Like `drawn`, but the copies of a row draw alike."""
     return _drawn_by(training, "columns/copies_together", most=max(10, training.count // 50))
 
 
-def drawn_by_entity(training: Training) -> Sql:
+def drawn_by_entity(training: Dataset) -> Sql:
     """Like `drawn`, but the rows of one key draw alike. Those without a key draw each for itself."""
     chance = random.Random(training.seed)
     factor, shift = (1 + int(chance.random() * (DRAWS - 1)) for _ in range(2))
@@ -42,7 +42,7 @@ def drawn_by_entity(training: Training) -> Sql:
     return subquery(training.engine.step("columns/draw", columns=training.columns, keyed=keyed))
 
 
-def copies_are_rare(training: Training) -> bool:
+def copies_are_rare(training: Dataset) -> bool:
     """Whether a probe shows it. A small table is not probed, since numbering its copies costs less."""
 
     def probe() -> bool:
@@ -58,26 +58,26 @@ def copies_are_rare(training: Training) -> bool:
     )
 
 
-def tie_breakers(training: Training) -> list[Sql]:
+def tie_breakers(training: Dataset) -> list[Sql]:
     """Columns that order rows with one key. Those that share it by chance differ in an early feature."""
     columns, features = training.columns, len(training.features)
     return columns[: min(features, _ORDERING_FEATURES)] + columns[features:]
 
 
-def _drawn_by(training: Training, copies: str, **holes: int) -> Sql:
+def _drawn_by(training: Dataset, copies: str, **holes: int) -> Sql:
     engine, columns = training.engine, training.columns
     keyed = _keyed(training, training.features)
     keyed = engine.step(copies, columns=columns, order=tie_breakers(training), keyed=keyed, **holes)
     return subquery(engine.step("columns/draw", columns=columns, keyed=keyed))
 
 
-def sample(training: Training, size: int) -> Sql:
+def sample(training: Dataset, size: int) -> Sql:
     """About `size` rows with their `draw`, or all if there are no more, to follow FROM."""
     limit = min(DRAWS, DRAWS * size // training.count)
     return sql("(SELECT * FROM {drawn} AS drawn WHERE draw < {limit})", drawn=drawn(training), limit=limit)
 
 
-def rough_sample(training: Training, size: int) -> Sql:
+def rough_sample(training: Dataset, size: int) -> Sql:
     """Like `sample` in one scan and never a sort, but the copies of a row are all taken or all left."""
     if training.count <= size:
         return training.rows
@@ -85,7 +85,7 @@ def rough_sample(training: Training, size: int) -> Sql:
     return sql(query, drawn=_quick(training), limit=DRAWS * size // training.count)
 
 
-def _quick(training: Training) -> Sql:
+def _quick(training: Dataset) -> Sql:
     """Draws from the few features that seem to vary most."""
     ordered = [feature for feature in training.features if not feature.categorical and feature.present]
     varied = sorted(ordered, key=variety, reverse=True)[:_QUICK_KEY_COLUMNS]
@@ -100,7 +100,7 @@ def variety(feature: Feature) -> float:
     return math.inf if low % 1 or high % 1 else high - low
 
 
-def _keyed(training: Training, features: list[Feature]) -> Sql:
+def _keyed(training: Dataset, features: list[Feature]) -> Sql:
     # Python promises the same sequence from random() in every release.
     chance = random.Random(training.seed)
     terms = [
@@ -115,7 +115,7 @@ def _keyed(training: Training, features: list[Feature]) -> Sql:
     return training.engine.step("columns/keyed", terms=balanced("+", [shift, *terms]), rows=training.rows)
 
 
-def _whole(training: Training, feature: Feature) -> Sql:
+def _whole(training: Dataset, feature: Feature) -> Sql:
     """A BIGINT that tells most of a feature's values apart."""
     if feature.column.family == "text":
         return training.engine.step("columns/text_key", value=feature.value)

@@ -43,7 +43,7 @@ class Pairing:
 
 
 @dataclass
-class Spelling:
+class ExpressionBuilder:
     """Conditions on a column are never true where it is missing, but may be NULL: do not negate them."""
 
     dialect: str = "duckdb"
