@@ -52,6 +52,7 @@ def table(db, **columns):
 def test_close_values_stay_apart(warehouse, db, pair):
     type, low, high = PAIRS[pair]
     rows = f"(0, '{low}'::{type}, 'a'), (1, '{high}'::{type}, 'b'), (2, NULL, NULL)"
+    rows += ", (3, -1, 'a')" if pair == "neighbours" else ""  # or the column is constant but for rounding
     db.sql(f"CREATE TABLE t AS FROM (VALUES {rows}) AS v(id, x, y)")
     tree = db.cart("t", target="y", features=["x"], **GROWN)
     assert tree.predict("t").select("prediction").fetchall()[:2] == [("a",), ("b",)]
