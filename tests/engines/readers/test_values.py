@@ -236,3 +236,20 @@ def test_a_cell_that_does_not_fit_the_dates_is_named(db, column, notes, odd):
     column([*(f"{day}/03/2026" for day in range(10, 30)), odd])
     assert f'"x" has "{odd}", which does not fit its other dates' in notes()
     assert db.summarize("a.csv", features="x", read={"missing_values": odd}).fetchall()[0][1] == "DATE"
+
+
+def test_ip_addresses_are_no_numbers(column):
+    addresses = [f"10.100.200.{last}" for last in range(101, 130)]
+    assert column(addresses) == addresses
+
+
+def test_a_basket_files_items_are_spelt_alike(db, save):
+    found = db.itemsets(save("tea,jam\nTea, jam\nmilk\ntea,milk,jam\n" * 5), min_count=2, max_size=1)
+    assert sorted(found.select("items, count").fetchall()) == [(["jam"], 15), (["milk"], 10), (["tea"], 15)]
+
+
+def test_a_bare_share_is_not_taken_for_a_percent(db, save):
+    model = db.cart(save("rate,y\n" + "".join(f"{i}%,{i > 50}\n" for i in range(90))), target="y")
+    assert model.predict(save("rate\n70\n0.5\n")).select("prediction").fetchall() == [(True,), (False,)]
+    with pytest.raises(dbmine.Error, match='"0.7" could be 0.7% or a hundred times that'):
+        model.predict(save("rate\n0.7\n0.2\n"))

@@ -1,12 +1,15 @@
 """Lines that Python has read, from a text file or a sheet, as a table or as a basket each."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import chain
 
 from dbmine.engines.base import Engine
+from dbmine.engines.fragments import Sql, name, sql
 from dbmine.engines.readers.cells.columns import Cells, uploaded
 from dbmine.engines.readers.cells.layout import Line, holds_baskets, layout_of, numbers_items, rows_of
 from dbmine.engines.readers.request import Request, setting
+from dbmine.engines.readers.values.categories import categories, tallies
 
 BASKETS = {"items": "VARCHAR[]"}
 
@@ -39,6 +42,20 @@ def _baskets(
     start = first.number + bool(header) if first else 1
     lines = (line.filled for line in chain(head, rest) if line.number >= start and not line.is_remark)
     rows = uploaded(engine, BASKETS, ([items] for items in lines if items))
+    rows = _spelt_alike(engine, rows, options.get("letter_case"))
     way_out = "" if "baskets" in options else f" If it is a table, give {setting('baskets', False)}."
     below = " below its header" if header else ""
     return Cells(rows, BASKETS, False, (f"Each line of {label}{below} is read as a basket.{way_out}",))
+
+
+def _spelt_alike(engine: Engine, baskets: Sql, case: str | None) -> Sql:
+    """Items are categories like any others, of which letter case makes no new ones."""
+    items = sql("(SELECT unnest(items) AS item FROM {baskets})", baskets=baskets)
+    (tally,) = tallies(engine, items, [name("item")], (), is_large=False)
+    found = categories(tally, None, (), case)
+    changes = {item: spelt for item, spelt in found.changes.items() if spelt is not None}
+    if not changes:
+        return baskets
+    spelt = replace(found, changes={**changes}).tidied(name("item"))
+    query = "SELECT list_transform(items, lambda item: {spelt}) AS items FROM {baskets}"
+    return engine.materialise(sql(query, spelt=spelt, baskets=baskets))

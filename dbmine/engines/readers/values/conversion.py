@@ -4,6 +4,7 @@ The pass converts each cell by the format that the examples so far suggest, and 
 fit. Those become examples too, and the pass is repeated until the formats hold for every cell.
 """
 
+import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -87,6 +88,7 @@ def convert(engine: Engine, cells: Cells, request: Request) -> Conversion:
     rows, choices = _converge(engine, cells, cells.sql, columns, request)
     for column, choice in zip(columns, choices, strict=True):
         _refuse_misfit(column, choice, request)
+        _refuse_shares(column, choice)
     (blank_rows,) = engine.one(sql("SELECT count(*) FROM {rows} WHERE blank", rows=rows))
     return Conversion(rows, _converted(engine, cells, rows, columns, choices, request), blank_rows)
 
@@ -209,6 +211,18 @@ def _refuse_misfit(column: Column, choice: Choice, request: Request) -> None:
         f'"{column.name}" must be {_KINDS[column.wanted]}{unit}, written in one way, but holds "{cell}". '
         f"Correct that cell, or if it stands for a missing value, give {setting('missing_values', [cell])}."
     )
+
+
+def _refuse_shares(column: Column, choice: Choice) -> None:
+    """Where a model learnt from 70%, a bare 0.7 may be that or a hundredth of it."""
+    if not (column.known and column.known.unit == "%" and column.wanted) or choice.format.unit:
+        return
+    shares = [cell for cell in column.examples if re.fullmatch(r"-?0?[.,][0-9]+", cell)]
+    if shares and all(cell in shares or re.fullmatch(r"0|-?1([.,]0*)?", cell) for cell in column.examples):
+        raise Error(
+            f'"{column.name}" was in percent in training, and "{shares[0]}" could be {shares[0]}% or '
+            "a hundred times that. Write the cells with %."
+        )
 
 
 def _converted(

@@ -19,6 +19,8 @@ _UNIT = re.compile(
 )
 _AROUND = re.compile(r"([^0-9]*?)[.,]?[0-9](?:.*[0-9])?[.,]?([^0-9]*)")
 _WHOLE = re.compile("0|-?[1-9][0-9]{0,17}")
+_ADDRESS = re.compile(r"(?:(?:25[0-5]|2[0-4][0-9]|1?[0-9]{1,2})(?:\.(?!$)|$)){4}")
+"""An IP address may look like a number with points between its thousands."""
 _INFINITY = "[-+]?(?i:inf|infinity)"
 _WHOLE_TYPES = {"BIGINT": 2**63, "HUGEINT": 2**127}
 
@@ -27,6 +29,8 @@ def candidates(cells: Collection[str], wanted: bool) -> list[Format]:
     """The formats that fit all the cells: two if 1.200 may be either. Unless `wanted`, 007 is a code."""
     if all(map(_WHOLE.fullmatch, cells)):
         return [Format("number", "BIGINT")]
+    if not wanted and all(map(_ADDRESS.fullmatch, cells)):
+        return []
     unit = _common_unit(cells)
     if unit is None:
         return []
