@@ -24,7 +24,7 @@ X, Y = BIRDS.drop(columns="species"), BIRDS["species"]
 @pytest.mark.parametrize(
     ("estimator", "failing"),
     [
-        (Classifier("cart"), {"check_sample_weight_equivalence_on_dense_data"}),
+        (Classifier("cart"), set()),
         (Regressor("linear"), set()),
         (Clusterer("kmeans", k=2), {"check_fit2d_1sample"}),
     ],

@@ -41,3 +41,15 @@ def trained(home):
 def scored(warehouse, home):
     """The name of the rows to score in the warehouse."""
     return warehouse.put(home.sql("FROM scored"))
+
+
+@pytest.fixture(scope="session")
+def bushy(home):
+    cells = "i AS id, (i * 7919 % 10007) / 10 AS a, (i * i * 31 % 9973)::INTEGER AS b, 'g' || i % 9 AS c"
+    y = "(i * 7919 % 10007) / 10 + sin(i)"
+    home.sql(f"CREATE TABLE bushy AS SELECT {cells}, {y} AS y FROM range(5200) AS r(i)")
+    model = home.cart(
+        "bushy", target="y", features=["a", "b", "c"], max_depth=60, cp=0, min_samples_leaf=1, prune="none"
+    )
+    assert model.info["leaves"] >= 5000
+    return model

@@ -15,16 +15,6 @@ def wide(columns):
     return f"SELECT i AS id, i % 2 = 0 AS y, {', '.join(cells)} FROM range(30) AS r(i)"
 
 
-@pytest.fixture(scope="session")
-def bushy(home):
-    cells = "i AS id, (i * 7919 % 10007) / 10 AS a, (i * i * 31 % 9973)::INTEGER AS b, 'g' || i % 9 AS c"
-    y = "(i * 7919 % 10007) / 10 + sin(i)"
-    home.sql(f"CREATE TABLE bushy AS SELECT {cells}, {y} AS y FROM range(5200) AS r(i)")
-    model = home.cart("bushy", target="y", features=["a", "b", "c"], max_depth=60, **GROWN)
-    assert model.info["leaves"] >= 5000
-    return model
-
-
 @pytest.fixture(scope="session", params=["high", "low"])
 def deep(home, request):
     """Each split takes one row off an end, so that the tree nests under THEN or under ELSE."""

@@ -11,7 +11,6 @@ from dbmine.models.plans.cutting import Cutter
 from dbmine.models.plans.dialects import DIALECTS, DUCKDB
 from dbmine.models.plans.plan import Plan
 from tests import zoo
-from tests.outputs.export.test_large import bushy  # noqa: F401
 from tests.outputs.export.test_unrun import on_duckdb
 from tests.outputs.export.warehouses import DuckDB, assert_same_rows
 
@@ -74,20 +73,20 @@ def test_a_small_model_is_one_statement(trained):
 
 
 @pytest.mark.parametrize(("dialect", "most"), [("snowflake", 95_000), ("bigquery", 256_000)])
-def test_5000_leaves_fit_a_vendors_own_limit(bushy, dialect, most):  # noqa: F811
+def test_5000_leaves_fit_a_vendors_own_limit(bushy, dialect, most):
     with pytest.raises(dbmine.Error, match='Use the form "script"'):
         bushy.export(dialect, "bushy", "view")
     statements = bushy.export(dialect, "bushy", "script").split(";\n\n")
     assert max(len(statement.encode()) for statement in statements) <= most
 
 
-def test_5000_leaves_score_from_views_of_95_kb(monkeypatch, home, bushy):  # noqa: F811
+def test_5000_leaves_score_from_views_of_95_kb(monkeypatch, home, bushy):
     limit(monkeypatch, "duckdb", 95_000)
     home.sql(bushy.export("duckdb", "bushy", "script"))
     assert home.sql("FROM bushy_scored").fetchall() == bushy.predict("bushy").fetchall()
 
 
-def test_too_many_views_are_refused(monkeypatch, bushy):  # noqa: F811
+def test_too_many_views_are_refused(monkeypatch, bushy):
     limit(monkeypatch, "snowflake", 20_000)
     with pytest.raises(dbmine.Error, match="views, one upon another, and the limit is 20"):
         bushy.export("snowflake", "bushy", "script")
