@@ -117,6 +117,8 @@ class CartRule:
             per_weight = np.maximum(
                 per_weight, np.minimum(expected * np.log1p(1 / expected), 0.5) / np.log(2)
             )
+            # A category of one row takes that row's whole entropy, however its class is weighed.
+            per_weight = np.maximum(per_weight, impurity[found.node] / (rows * units))
         gain = found.gain - share * chance * units * per_weight
         return replace(found, gain=np.where((share > 0) & (gain <= 0), -np.inf, gain))
 
