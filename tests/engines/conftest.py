@@ -20,6 +20,7 @@ _REPEATS_ON_SPARK = {
     *("kmodes_chi_square", "discretize", "bayes_net_regression", "bayes_net_no_target"),
     *("mlp_regression", "knn_regression", "itemsets", "top itemsets of lists", "summarize"),
     *("outliers of many columns", "change_points"),
+    *("gradient_boosting_binary", "gradient_boosting_poisson", "random_forest_regression"),
 }
 
 

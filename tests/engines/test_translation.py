@@ -5,7 +5,9 @@ import pytest
 
 from dbmine.engines.duck import DuckDBEngine
 from dbmine.engines.fragments import Sql, literal, sql
+from dbmine.engines.remote.spark_dialect import SPARK
 from dbmine.engines.remote.targets import remote_engine
+from dbmine.engines.remote.translation import translate
 from tests.engines.twins import assert_alike, share
 
 VALUES = r"""
@@ -108,3 +110,10 @@ def test_uploads_come_back_as_they_went(engines):
     for column, values in sent.items():
         assert found[column].dtype == values.dtype
         assert found[column].tolist() == values.tolist()
+
+
+def test_nested_roundings_stay_short_on_spark():
+    nested = "x"
+    for _ in range(8):
+        nested = f"floor({nested} / 3e0)"
+    assert len(translate(f"SELECT {nested} FROM t", SPARK, {"t": {"x": "float"}}, {"t": "t"})) < 2000

@@ -27,7 +27,10 @@ _MICROS = {
 
 def _whole(rounded: str) -> Template:
     """Spark's floor and ceil give a BIGINT, which cannot hold every double. Those past 2^52 are whole."""
-    return f"CASE WHEN abs({{0}}) < 4503599627370496e0 THEN CAST({rounded} AS DOUBLE) ELSE {{0}} END"
+    inline = f"CASE WHEN abs({{0}}) < 4503599627370496e0 THEN CAST({rounded} AS DOUBLE) ELSE {{0}} END"
+    # That writes its operand three times, so nested roundings name theirs, or the text would be exponential.
+    named = f"transform(array({{0}}), _dm_x -> {inline.format('_dm_x')})[0]"
+    return lambda node: named if "4503599627370496e0" in node.this.sql("spark") else inline
 
 
 def _matches(node: exp.Expr) -> str | None:
