@@ -253,6 +253,7 @@ def _directions(training: Dataset, monotone: Mapping[str, int]) -> dict[int, int
             raise Error(f'monotone gives "{column}" {direction}. Give 1 for rising, or -1 for falling.')
     if monotone and len(training.target.classes) > 2:
         raise Error(
-            f"monotone needs a number or two classes, but {training.target.name} has more. Leave it out."
+            f"monotone needs a number or two classes, but {training.target.name} has more classes. "
+            'Leave it out, or if the target is an amount, set task to "regress".'
         )
     return {positions[column.lower()]: direction for column, direction in monotone.items() if direction}
