@@ -53,9 +53,9 @@ def _spelt_alike(engine: Engine, baskets: Sql, case: str | None) -> Sql:
     items = sql("(SELECT unnest(items) AS item FROM {baskets})", baskets=baskets)
     (tally,) = tallies(engine, items, [name("item")], (), is_large=False)
     found = categories(tally, None, (), case)
-    changes = {item: spelt for item, spelt in found.changes.items() if spelt is not None}
+    changes: dict[str, str | None] = {item: to for item, to in found.changes.items() if to is not None}
     if not changes:
         return baskets
-    spelt = replace(found, changes={**changes}).tidied(name("item"))
+    spelt = replace(found, changes=changes).tidied(name("item"))
     query = "SELECT list_transform(items, lambda item: {spelt}) AS items FROM {baskets}"
     return engine.materialise(sql(query, spelt=spelt, baskets=baskets))

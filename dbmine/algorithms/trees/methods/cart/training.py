@@ -15,11 +15,12 @@ from dbmine.algorithms.trees.methods.cart.model import Cart
 from dbmine.algorithms.trees.methods.cart.rare import RareOutcomeRule
 from dbmine.algorithms.trees.methods.cart.risks import Risk
 from dbmine.algorithms.trees.methods.cart.rule import FREE_CATEGORIES, CartRule
-from dbmine.algorithms.trees.methods.cart.validation import FOLD_LABEL, Pruning, plan_validation
+from dbmine.algorithms.trees.methods.cart.validation import Pruning, plan_validation
 from dbmine.algorithms.trees.splits.criteria import Entropy, Gini, SquaredError
 from dbmine.backends.partition import is_small
 from dbmine.call import Call
 from dbmine.columns.dataset import Dataset
+from dbmine.columns.folds import FOLD_LABEL
 from dbmine.columns.preparation import prepare
 from dbmine.columns.repeats import repeated
 from dbmine.engines.fragments import balanced, sql, subquery

@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 from dbmine.call import Call
 from dbmine.columns.dataset import Dataset
-from dbmine.columns.folds import FOLD_LABEL as FOLD_LABEL
 from dbmine.columns.folds import MAX_FOLDS, FoldPair, given_folds, hold_out, k_folds
 from dbmine.columns.types import Column
 from dbmine.columns.validation import like
