@@ -9,8 +9,11 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 import dbmine
+from benchmarks.harness import apart
 
 HELD_OUT = 5_000
+FEW, FRAME, FOREIGN = "few", "frame", "lightgbm.txt"
+"""The names of a table of 300 rows to warm up on, of the source as a data frame, and of a model to import."""
 
 
 def mixed(rows, numbers=7, levels=30, classes=2, missing=0.0, deep=False):
@@ -77,23 +80,37 @@ class Stored:
 
 @contextmanager
 def stored(shape: Shape) -> Iterator[Stored]:
+    """Another process makes it, so that it adds nothing to the memory of this one or of its children."""
     with tempfile.TemporaryDirectory() as folder:
-        file, parquet = (os.fspath(Path(folder, name)) for name in ("data.duckdb", "t.parquet"))
-        with dbmine.connect(file) as db:
-            query = shape.query or flights(db)
-            db.sql(f"CREATE TABLE t AS SELECT * EXCLUDE i FROM ({query}) WHERE i >= 0")
-            db.sql(f"CREATE TABLE new AS SELECT * EXCLUDE i FROM ({query}) WHERE i < 0")
-            db.cart("new", target="y", max_depth=8, prune="none", cp=0, name="tree")
-            db.association_rules("new", basket=["day", "t1"], item="t2", min_count=2, max_size=2).create(
-                "rules"
-            )
-            db.sql("CREATE TABLE kinds AS SELECT DISTINCT t2 FROM t")
-            db.sql("CREATE VIEW joined AS FROM t JOIN kinds USING (t2)")
-            if shape.kind == "Parquet":
-                db.sql("FROM t").to_parquet(parquet)
-            rows = len(db.sql("FROM t"))
-        source = {"Parquet": parquet, "View": "joined", "pandas": "frame"}.get(shape.kind, "t")
-        yield Stored(file, source, rows, shape.kind)
+        yield apart(_store, shape, folder)
+
+
+def _store(shape, folder):
+    file, parquet = (os.fspath(Path(folder, name)) for name in ("data.duckdb", "t.parquet"))
+    with dbmine.connect(file) as db:
+        query = shape.query or flights(db)
+        db.sql(f"CREATE TABLE t AS SELECT * EXCLUDE i FROM ({query}) WHERE i >= 0")
+        db.sql(f"CREATE TABLE new AS SELECT * EXCLUDE i FROM ({query}) WHERE i < 0")
+        db.sql(f"CREATE TABLE {FEW} AS FROM new LIMIT 300")
+        db.cart("new", target="y", max_depth=8, prune="none", cp=0, name="tree")
+        db.association_rules("new", basket=["day", "t1"], item="t2", min_count=2, max_size=2).create("rules")
+        _train_foreign(db, Path(folder, FOREIGN))
+        db.sql("CREATE TABLE kinds AS SELECT DISTINCT t2 FROM t")
+        db.sql("CREATE VIEW joined AS FROM t JOIN kinds USING (t2)")
+        if shape.kind == "Parquet":
+            db.sql("FROM t").to_parquet(parquet)
+        rows = len(db.sql("FROM t"))
+    source = {"Parquet": parquet, "View": "joined", "pandas": FRAME}.get(shape.kind, "t")
+    return Stored(file, source, rows, shape.kind)
+
+
+def _train_foreign(db, path):
+    """On one thread, since OpenMP's threads do not survive a fork."""
+    import lightgbm
+
+    frame = db.sql("SELECT x0, x1, x2, x3, y = min(y) OVER () AS y FROM new").df()
+    rows = lightgbm.Dataset(frame.drop(columns="y"), frame["y"])
+    lightgbm.train({"objective": "binary", "num_threads": 1, "verbose": -1}, rows).save_model(path)
 
 
 @contextmanager
