@@ -18,6 +18,7 @@ from dbmine.algorithms.series.grids import (
     ticks_per_day,
 )
 from dbmine.algorithms.series.points import Points
+from dbmine.algorithms.series.totals import Events, Totals
 from dbmine.call import Call
 from dbmine.columns.features import from_ticks, ticks
 from dbmine.columns.groups import Groups, grouped
@@ -47,8 +48,7 @@ class Gathering:
     clock: Column
     """What the points' ticks count."""
     grid: Grid | None
-    rows: Sql
-    """`g`, `tick` and `amount`, to follow FROM."""
+    events: Events
     aggregate: str
     """One of "count", "sum" or "mean"."""
     zeros: bool | None
@@ -61,20 +61,16 @@ class Gathering:
     """The first and last tick of the periods that the rows cover in full."""
 
     def batches(self, call: Call) -> Iterator[Points]:
-        engine, rows = call.engine, self.rows
-        most = _PANELS_PER_SCAN * engine.resources.batch_rows(POINT_BYTES)
-        firsts = np.flatnonzero(np.diff(self.sizes.cumsum() // most, prepend=-1)).tolist()
-        if len(firsts) > _MOST_SCANS:  # in order, so that each scan can skip the other batches' rows
-            rows = engine.materialise(sql("SELECT * FROM {rows} AS events ORDER BY g", rows=rows))
+        firsts = np.flatnonzero(
+            np.diff(self.sizes.cumsum() // _batch_points(call.engine), prepend=-1)
+        ).tolist()
+        events = self.events.clustered() if len(firsts) > _MOST_SCANS else self.events
         for first, stop in zip(firsts, [*firsts[1:], self.groups.count], strict=True):
-            found = engine.arrays(engine.step("series/points", rows=rows, first=first, stop=stop))
-            groups, times, totals, counts = (
-                np.ma.filled(found[key], 0) for key in ("g", "tick", "total", "n")
-            )
-            if counts.any():
-                yield self._completed(call, self._points(call, groups, times, totals, counts))
+            if (found := events.totals(first, stop)).counts.any():
+                yield self._completed(call, self._points(call, found))
 
-    def _points(self, call: Call, groups: Ints, times: Ticks, totals: Floats, counts: Ints) -> Points:
+    def _points(self, call: Call, found: Totals) -> Points:
+        groups, times, totals, counts, _ = found
         if self.grid and self.by_period:
             periods = self.grid.periods(times)
             firsts = np.flatnonzero((np.diff(groups, prepend=-1) > 0) | (np.diff(periods, prepend=0) != 0))
@@ -140,14 +136,16 @@ def gather(
     moment = cleaned(engine, column.name, column.type)
     moment = cast(moment, _LOCAL) if local else moment
     raw = groups.numbered([alias(_ticks(own, moment), "tick"), measured])
+    events = Events(engine, raw)
+    if not local and groups.rows <= _batch_points(engine):  # the points will be at these very times
+        events = events.summed(groups.count)
 
-    spans = engine.arrays(engine.step("series/spans", rows=raw))
-    present, firsts, lasts, counts = (np.asarray(spans[key]) for key in ("g", "earliest", "latest", "n"))
+    present, firsts, lasts, counts = events.spans()
     if not len(present):
         raise Error(f"{source.label} has no row with both a time and a value.")
     if skipped := groups.rows - int(counts.sum()):
         call.note(f"{plural(skipped, 'row')} skipped (the time or the value is NULL or infinite).")
-    grid, crowding = _sampled_grid(engine, raw, present, own, regular) if not grain else (None, 0.0)
+    grid, crowding = _sampled_grid(events, present, own, regular) if not grain else (None, 0.0)
     if regular and column.family == "integer":
         _refuse_written_dates(column, np.append(firsts, lasts))
     if regular and grid is None:
@@ -155,11 +153,12 @@ def gather(
     if value is None and not grain and not regular and crowding == 1:
         raise Error(f'every "{column.name}" has one row, so there is nothing to count. Give value or grain.')
 
-    rows, finished = raw, (firsts.min().item(), lasts.max().item())
+    finished = (firsts.min().item(), lasts.max().item())
     if grain:
         grid = grid_of_grain(grain)
         period = _ticks(own, sql("date_trunc({grain}, {x})", grain=literal(grain), x=moment))
         rows = groups.numbered([alias(period, "tick"), alias(_ticks(own, moment), "moment"), measured])
+        events = Events(engine, rows)
         finished, crowding = _finished_periods(call, rows, grid, own, finished[0])
     summed = value is None or aggregate != "mean"
     if grid and regular and not grain:
@@ -184,12 +183,12 @@ def gather(
         ends = [from_ticks(own, tick.item()) for tick in (firsts.min(), lasts.max())]
         raise Error(f"nearly every period from {ends[0]} to {ends[1]} is empty. Give a coarser grain.")
     how = "count" if value is None else "sum" if summed else "mean"
-    return Gathering(groups, own, grid, rows, how, zeros, bool(regular or grain), sizes, finished)
+    return Gathering(groups, own, grid, events, how, zeros, bool(regular or grain), sizes, finished)
 
 
 def latest_points(engine: Engine, rows: Sql, groups: Groups, column: Column) -> tuple[Points, Grid | None]:
     """The mean `amount` at the latest times of a few groups, and their grid if they mostly fill one."""
-    points, counts = _latest(engine, rows, evenly(np.arange(groups.count), _SAMPLED_GROUPS // 10))
+    points, counts = _latest(Events(engine, rows), evenly(np.arange(groups.count), _SAMPLED_GROUPS // 10))
     grid = find_grid(column, points.groups, points.ticks, counts) if len(counts) else None
     if grid and np.ptp(grid.periods(points.ticks)) > 20 * len(counts):
         grid = None
@@ -228,15 +227,17 @@ def evenly(items: Ints, most: int) -> Ints:
     return items[:: -(-len(items) // most)]
 
 
+def _batch_points(engine: Engine) -> int:
+    return _PANELS_PER_SCAN * engine.resources.batch_rows(POINT_BYTES)
+
+
 def _ticks(column: Column, moment: Sql) -> Sql:
     return cast(ticks(column, moment), "BIGINT" if column.family in (*TEMPORAL, "integer") else "DOUBLE")
 
 
-def _sampled_grid(
-    engine: Engine, rows: Sql, groups: Ints, column: Column, regular: bool
-) -> tuple[Grid | None, float]:
+def _sampled_grid(events: Events, groups: Ints, column: Column, regular: bool) -> tuple[Grid | None, float]:
     """The grid of some groups' latest times, and the mean number of rows at one of those."""
-    points, counts = _latest(engine, rows, evenly(groups, _SAMPLED_GROUPS))
+    points, counts = _latest(events, evenly(groups, _SAMPLED_GROUPS))
     times, grid = points.ticks, find_grid(column, points.groups, points.ticks, counts)
     if grid is None and regular and not ticks_per_day(column):
         gaps = np.diff(np.unique(times))
@@ -244,13 +245,11 @@ def _sampled_grid(
     return grid, float(counts.mean())
 
 
-def _latest(engine: Engine, rows: Sql, groups: Ints) -> tuple[Points, Ints]:
+def _latest(events: Events, groups: Ints) -> tuple[Points, Ints]:
     """Some groups' latest times, with the rows at each."""
-    query = engine.step("series/latest_times", rows=rows, groups=groups.tolist(), limit=_SAMPLED_TIMES)
-    found = engine.arrays(query)
-    order = np.lexsort((found["tick"], found["g"]))
-    members, times, counts = (np.asarray(found[key])[order] for key in ("g", "tick", "n"))
-    return Points(members, times, np.ma.filled(found["amount"], np.nan)[order]), counts
+    found = events.latest(groups, _SAMPLED_TIMES)
+    means = np.where(found.counts > 0, found.sums / np.maximum(found.counts, 1), np.nan)
+    return Points(found.groups, found.ticks, means), found.rows
 
 
 def _refuse_written_dates(column: Column, ends: Ticks) -> None:
