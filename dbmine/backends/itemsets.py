@@ -12,18 +12,14 @@ from dbmine.engines.fragments import Sql
 
 WORD = 63
 """Baskets in a word of a bitmap: a BIGINT less its sign."""
-_QUICK = 100_000_000
+QUICK = 100_000_000
 """Words that numpy intersects in about a tenth of a second."""
 
 
 @dataclass(frozen=True)
-class Transactions:
-    """The baskets, with each item that can be frequent replaced by a code."""
+class Density:
+    """How full the baskets are, once each item that can be frequent is replaced by a code."""
 
-    lines: Sql
-    """Has `basket` and `code`, perhaps with repeats."""
-    words: Sql
-    """The same as `word`, `code` and `bits`, with a bit for each of `WORD` baskets, and no repeats."""
     group: Ints
     """Each code's group, shape (n_codes,). Codes go by group, and then rarest first."""
     lines_of: Ints
@@ -50,13 +46,23 @@ class Transactions:
     @property
     def whole_bitmaps(self) -> bool:
         """Whether such bitmaps are smaller than the lines, or take less time than loading kernels would."""
-        return 3 * self.cells < self.n_lines or self.cells + self.pairs * (self.span // WORD + 4) < _QUICK
+        return 3 * self.cells < self.n_lines or self.cells + self.pairs * (self.span // WORD + 4) < QUICK
 
     def joined_rows(self, width: int) -> float:
         """The rows of a self-join with so many baskets to a row, if items are independent."""
         chance = 1 - (1 - np.minimum(self.lines_of / self.baskets[self.group], 1)) ** width
         total, squares = (np.bincount(self.group, x, len(self.baskets)) for x in (chance, chance**2))
         return float((-(-self.baskets // width) * (total**2 - squares)).sum() / 2)
+
+
+@dataclass(frozen=True)
+class Transactions(Density):
+    """The coded baskets."""
+
+    lines: Sql
+    """Has `basket` and `code`, perhaps with repeats."""
+    words: Sql
+    """The same as `word`, `code` and `bits`, with a bit for each of `WORD` baskets, and no repeats."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,8 @@ class Joins:
         return len(self.count)
 
     def take(self, kept: Ints | Flags) -> "Joins":
-        return Joins(self.left[kept], self.right[kept], self.count[kept])
+        kept = np.flatnonzero(kept) if kept.dtype == np.bool_ else kept
+        return Joins(self.left.take(kept), self.right.take(kept), self.count.take(kept))
 
     @staticmethod
     def gather(parts: Sequence["Joins"]) -> "Joins":
@@ -82,7 +89,8 @@ class Joins:
             np.concatenate([nothing, *(part.right for part in parts)]),
             np.concatenate([nothing, *(part.count for part in parts)]),
         )
-        return joins.take(np.argsort(pair_keys(joins.left, joins.right), kind="stable"))
+        keys = pair_keys(joins.left, joins.right)
+        return joins if (keys[1:] >= keys[:-1]).all() else joins.take(np.argsort(keys, kind="stable"))
 
 
 @dataclass(frozen=True)
@@ -105,9 +113,9 @@ class Level:
     def size(self) -> int:
         return int(self.items.shape[1])
 
-    @property
+    @cached_property
     def last(self) -> Ints:
-        return self.items[:, -1]
+        return self.items[:, -1].copy()
 
     @cached_property
     def keys(self) -> Ints:

@@ -205,7 +205,9 @@ def _by_own_keys(engine: Engine, layout: Layout, rows: Rows, item_type: str) -> 
     span = high - low + 1
     if span > 2 * rows.usable or max(-low, high) >= 1 << 62:
         return None
-    (baskets,) = engine.one(sql("SELECT count(*) FROM (SELECT DISTINCT k0 FROM {r} AS r) AS k", r=rows.sql))
+    (baskets,) = engine.one(
+        sql("SELECT count(*) FROM (SELECT k0 FROM {r} AS r GROUP BY k0) AS k", r=rows.sql)
+    )
     if span > 2 * baskets:
         return None
     query = "(SELECT source.*, CAST(k0 AS BIGINT) - {low} + 1 AS basket, 0 AS grp FROM {rows} AS source)"
@@ -231,11 +233,12 @@ def number_baskets(engine: Engine, baskets: Sql, groups: list[Sql], keys: Sequen
 
 
 def read_groups(engine: Engine, baskets: Sql, groups: list[Sql]) -> Groups:
+    """From a row for each basket."""
     query = sql(
-        "SELECT {columns} FROM {baskets} AS baskets GROUP BY {keys} ORDER BY grp LIMIT {most}",
-        columns=[sql("count(*)"), *(cast(group, "VARCHAR") for group in groups)],
+        "SELECT {columns} FROM {baskets} AS baskets {by} LIMIT {most}",
+        columns=[sql("count(*)"), *(alias(cast(x, "VARCHAR"), f"text{at}") for at, x in enumerate(groups))],
         baskets=baskets,
-        keys=[name("grp"), *groups],
+        by=sql("GROUP BY {keys} ORDER BY {keys}", keys=groups) if groups else sql(""),
         most=MAX_GROUPS + 1,
     )
     sizes, *values = zip(*engine.fetch(query), strict=True)

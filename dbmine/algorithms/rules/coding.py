@@ -93,7 +93,7 @@ def support_counter(call: Call, baskets: Baskets, codes: Codes, *, few_items: bo
         words = engine.step("rules/code_words", words=subquery(words), codes=codes.table)
     else:
         words = engine.step("rules/words", lines=lines, keys=sql("code"), width=WORD)
-    rows = Transactions(lines, subquery(words), codes.items.group, codes.lines, groups.baskets, groups.span)
+    rows = Transactions(codes.items.group, codes.lines, groups.baskets, groups.span, lines, subquery(words))
     return choose_backend(call, engine.in_process and _bitmaps_cheaper(engine, rows)).support_counter(rows)
 
 

@@ -24,14 +24,14 @@ class Itemsets:
     def size(self) -> int:
         return int(self.items.shape[1])
 
-    def take(self, kept: Ints | Flags) -> "Itemsets":
-        return Itemsets(self.items[kept], self.count[kept], self.node[kept])
+    def take(self, kept: Flags) -> "Itemsets":
+        return self if kept.all() else Itemsets(self.items[kept], self.count[kept], self.node[kept])
 
 
 def read_itemsets(lattice: Lattice, threshold: Threshold, kind: Kind, max_size: Ints) -> list[Itemsets]:
     """The frequent itemsets of a kind, by size. Unless all are wanted, the tree must go one size further."""
     found = [
-        itemsets.take(threshold.met(lattice.items.group[itemsets.items[:, 0]], itemsets.count))
+        itemsets.take(threshold.met(lattice.items.group.take(itemsets.items[:, 0]), itemsets.count))
         for itemsets in _with_folded_items(lattice)
     ]
     if kind != "all":
@@ -43,7 +43,7 @@ def read_itemsets(lattice: Lattice, threshold: Threshold, kind: Kind, max_size: 
             else each
             for each in found
         ]
-    found = [each.take(each.size <= max_size[lattice.items.group[each.items[:, 0]]]) for each in found]
+    found = [each.take(each.size <= max_size[lattice.items.group].take(each.items[:, 0])) for each in found]
     return [each for each in found if len(each.count)]
 
 

@@ -1,21 +1,22 @@
 """The rows of an ordinary table as baskets of values and intervals (Srikant and Agrawal 1996)."""
 
+from bisect import bisect_right
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from dbmine.algorithms.rules.baskets import Baskets, number_baskets, read_groups
+from dbmine.algorithms.rules.baskets import Baskets, Groups, number_baskets
 from dbmine.algorithms.rules.lattice import Hierarchy
 from dbmine.algorithms.rules.layouts import bought
 from dbmine.backends.arrays import Ints, Lists
+from dbmine.columns.counting.codes import Categories, code_name, encode
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
-from dbmine.columns.roles import cleaned
-from dbmine.columns.types import TEMPORAL, Column, Value, label
-from dbmine.engines.fragments import Sql, balanced, cast, join, literal, name, sql, subquery
+from dbmine.columns.types import TEMPORAL, Column, Value
+from dbmine.engines.fragments import Sql, alias, balanced, cast, join, literal, name, sql, subquery
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Condition:
     high: Value
     bases: range
     """The numbers of the base items, values or intervals, that it covers."""
+    rows: int
+    """Those that meet it. For a product, only a bound."""
 
     @property
     def text(self) -> str:
@@ -72,117 +75,114 @@ class _Base(NamedTuple):
 
 
 class Conditions:
-    """Every item of a table, and the SQL that turns each row into lines of base items."""
+    """Every item of a table that reaches a count, and the SQL that codes each row by its base items.
 
-    def __init__(self, training: Dataset, bins: int, max_support: float) -> None:
-        self._training, self._engine = training, training.engine
-        self._bins, self._max_support = bins, max_support
-        groups = [name(group) for group in training.carried]
-        columns = [*groups, *(feature.value for feature in training.features)]
-        rows = sql("(SELECT {columns} FROM {rows} AS source)", columns=columns, rows=training.rows)
-        self._rows = number_baskets(self._engine, rows, groups)
-        self.groups = read_groups(self._engine, self._rows, groups)
-        self._all: list[Condition] = []
-        self._bases = 0
+    A feature's code is 1 for its first base item, and so on. Any other code stands for no item.
+    """
 
-    def baskets(self, min_count: int, products: Collection[str]) -> Baskets:
-        """Find the items that reach the count, and give the lines of their base items."""
-        features = [feature for feature in self._training.features if feature.name not in products]
-        lines = [self._interval_lines(feature, min_count) for feature in features if not feature.categorical]
-        lines += self._category_lines([feature for feature in features if feature.categorical], min_count)
-        lines += self._product_lines([each for each in self._training.features if each.name in products])
-        self._all.sort(key=lambda condition: condition.text)
+    def __init__(
+        self,
+        training: Dataset,
+        groups: Groups,
+        products: Collection[str],
+        min_count: int,
+        bins: int,
+        most: float,
+    ) -> None:
+        """Neighbouring intervals are merged up to the share `most` of the rows."""
+        self._training, self._engine, self.groups = training, training.engine, groups
+        self._min_count, self._bins, self._max_support = min_count, bins, most
+        self.every: list[Condition] = []
+        """In the order of their labels."""
+        self._starts = [0]
+        """The first base item of each feature, and then the number of all."""
+        cells, mappers = [], {}
+        for at, feature in enumerate(training.features):
+            if feature.categorical and feature.name not in products:
+                mappers[at] = self._categories(feature)
+            else:
+                code = self._product(feature) if feature.name in products else self._intervals(feature)
+                cells.append(alias(cast(code, "SMALLINT"), f"c{at}"))
+        self.every.sort(key=lambda condition: condition.text)
+        self.coded_rows = encode(
+            self._engine, training.rows, {**mappers}, [*cells, *map(name, training.carried)]
+        )
+        """A query with each feature's `code_name`."""
+
+    def codes_of(self, condition: Condition) -> tuple[int, int, int]:
+        """The position of its feature, and the least and greatest code that meets it."""
+        at = bisect_right(self._starts, condition.bases.start) - 1
+        return at, condition.bases.start - self._starts[at] + 1, condition.bases.stop - self._starts[at]
+
+    def baskets(self) -> Baskets:
+        """The rows, with a line for each base item."""
+        rows = number_baskets(self._engine, subquery(self.coded_rows), [*map(name, self._training.carried)])
+        query = (
+            "SELECT basket, grp, {c} + {shift} AS item FROM {rows} AS coded WHERE {c} BETWEEN 1 AND {size}"
+        )
+        lines = [
+            sql(query, c=cast(code_name(at), "INTEGER"), shift=start - 1, size=stop - start, rows=rows)
+            for at, (start, stop) in enumerate(pairwise(self._starts))
+        ]
         every = subquery(balanced("UNION ALL", lines))
-        return Baskets(self._rows, self.groups, every, every)
+        return Baskets(rows, self.groups, every, every)
 
     def members(self) -> Sql:
         """Pair each base `item` with each `label` that covers it."""
-        covered = [(base, at) for at, condition in enumerate(self._all) for base in condition.bases]
+        covered = [(base, at) for at, condition in enumerate(self.every) for base in condition.bases]
         item, labels = np.array(covered, dtype=np.int64).reshape(-1, 2).T
         return self._engine.upload({"item": item.copy(), "label": labels.copy()})
 
     def named(self, spellings: list[str]) -> list[Condition]:
-        return [self._all[int(spelling)] for spelling in spellings]
+        return [self.every[int(spelling)] for spelling in spellings]
 
-    def _product_lines(self, features: list[Feature]) -> list[Sql]:
-        items = []
-        for feature in features:
-            self._all.append(Product(feature.column, True, True, bases := self._new_bases(1)))
-            test = bought(feature.value, feature.column.type)
-            items.append(sql("CASE WHEN {bought} THEN {item} END", bought=test, item=bases.start))
-        lines = "SELECT basket, grp, unnest([{items}]) AS item FROM {rows} AS source"
-        return [sql(lines, items=items, rows=self._rows)] if items else []
+    def _product(self, feature: Feature) -> Sql:
+        self.every.append(Product(feature.column, True, True, self._new_bases(1), feature.present))
+        return sql("CASE WHEN {bought} THEN 1 ELSE 0 END", bought=bought(feature.value, feature.column.type))
 
-    def _category_lines(self, features: list[Feature], min_count: int) -> list[Sql]:
-        start, places = len(self._all), []
-        for place, feature in enumerate(features):
-            for value, rows in self._training.categories(feature).items():
-                if rows >= min_count:
-                    self._all.append(Condition(feature.column, value, value, self._new_bases(1)))
-                    places.append(place)
-        found = self._all[start:]
-        table = {
-            "place": pa.array(places, pa.int64()),
-            "item": pa.array([condition.bases.start for condition in found], pa.int64()),
-            "spelling": pa.array([label(condition.low) for condition in found], pa.string()),
+    def _categories(self, feature: Feature) -> Categories:
+        found = {
+            x: int(rows) for x, rows in self._training.categories(feature).items() if rows >= self._min_count
         }
-        categories = self._engine.upload(pa.table(table))
-        return [
-            self._engine.step(
-                "rules/category_lines",
-                rows=self._rows,
-                categories=categories,
-                place=place,
-                category=self._category(feature.column),
-                value=feature.value,
-            )
-            for place, feature in enumerate(features)
-        ]
+        bases = self._new_bases(len(found))
+        for at, (value, rows) in enumerate(found.items()):
+            self.every.append(Condition(feature.column, value, value, bases[at : at + 1], rows))
+        return Categories(feature, tuple(found))
 
-    def _category(self, column: Column) -> Sql:
-        if column.family in ("text", "float"):
-            return (
-                cleaned(self._engine, "spelling", "VARCHAR")
-                if column.family == "text"
-                else sql("CAST(spelling AS DOUBLE)")
-            )
-        return cast(name("spelling"), column.type)
-
-    def _interval_lines(self, feature: Feature, min_count: int) -> Sql:
+    def _intervals(self, feature: Feature) -> Sql:
         query = self._engine.step(
             "rules/base_intervals",
             value=feature.exact,
-            rows=self._rows,
+            rows=self._training.rows,
             bins=self._bins,
             present=feature.present,
         )
         bases = [_Base(*row) for row in self._engine.fetch(query)] if feature.present else []
         numbers = self._new_bases(len(bases))
-        for first, last in self._merged(bases, min_count):
+        for first, last, rows in self._merged(bases):
             low, high = feature.at(bases[first].low), feature.at(bases[last].high)
-            self._all.append(Condition(feature.column, low, high, numbers[first : last + 1]))
+            self.every.append(Condition(feature.column, low, high, numbers[first : last + 1], rows))
         whens = [
-            sql("WHEN {value} <= {high} THEN {item}", value=feature.exact, high=base.high, item=item)
-            for base, item in zip(bases, numbers, strict=True)
+            sql("WHEN {value} <= {high} THEN {code}", value=feature.exact, high=base.high, code=code)
+            for code, base in enumerate(bases, 1)
         ]
-        intervals = join(" ", whens or [sql("WHEN FALSE THEN 0")])
-        lines = "SELECT basket, grp, CASE {intervals} END AS item FROM {rows} AS source WHERE {x} IS NOT NULL"
-        return sql(lines, rows=self._rows, x=feature.value, intervals=intervals)
+        return sql("CASE {whens} ELSE 0 END", whens=join(" ", whens)) if whens else sql("0")
 
-    def _merged(self, bases: list[_Base], min_count: int) -> list[tuple[int, int]]:
+    def _merged(self, bases: list[_Base]) -> list[tuple[int, int, int]]:
         """The frequent runs of base intervals: each alone, and neighbours up to the maximum support."""
         before = np.cumsum([0, *(base.rows for base in bases)]).tolist()
         return [
-            (first, last)
+            (first, last, rows)
             for first in range(len(bases))
             for last in range(first, len(bases))
-            if (rows := before[last + 1] - before[first]) >= min_count
+            if (rows := before[last + 1] - before[first]) >= self._min_count
             and (first == last or rows / self._training.count <= self._max_support)
         ]
 
     def _new_bases(self, count: int) -> range:
-        self._bases += count
-        return range(self._bases - count, self._bases)
+        """Those of the next feature."""
+        self._starts.append(self._starts[-1] + count)
+        return range(*self._starts[-2:])
 
 
 def nesting(conditions: list[Condition]) -> Hierarchy:

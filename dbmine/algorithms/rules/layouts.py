@@ -1,5 +1,6 @@
 """Recognise baskets that are not a long table: joined in a cell, padded to a row, or a column a product."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -88,25 +89,25 @@ class Products:
 
 
 def bought(value: Sql, type: str) -> Sql:
-    return _says(value, type, True)
+    if family(type) == "text":
+        return sql("lower(trim({x})) IN ({words})", x=cast(value, "VARCHAR"), words=[*map(literal, _YES)])
+    return sql("{x} = {yes}", x=value, yes=literal(True if type == "BOOLEAN" else 1))
 
 
 def product_columns(call: Call, source: Table, columns: list[str], declared: list[str]) -> Products | None:
     """Find yes-or-no columns, if they make up so much of a table that its rows are baskets."""
     engine, schema = call.engine, source.schema
     flags = [c for c in columns if family(schema[c]) in ("boolean", "text", *NUMBERS) and c not in declared]
-    for rows in (_glance(source), source.sql):
-        if len(flags) < max(2, (len(columns) - 2) / 2):
-            return None
-        figures = [
-            figure
-            for x, type in ((name(column), schema[column]) for column in flags)
-            for figure in (_count(bought(x, type)), _count(_says(x, type, False)), sql("count({x})", x=x))
-        ]
-        count, *found = aggregate(engine, rows, [sql("count(*)"), *figures])
-        counted = zip(flags, found[0::3], found[1::3], found[2::3], strict=True)
-        ticks = {column: yes for column, yes, no, filled in counted if yes + no == filled}
-        flags = list(ticks)
+    if len(flags) < (least := max(2, (len(columns) - 2) / 2)):
+        return None
+    unlike = aggregate(engine, _glance(source), [_count(_says_neither(name(c), schema[c])) for c in flags])
+    flags = [column for column, found in zip(flags, unlike, strict=True) if not found]
+    if len(flags) < least:
+        return None
+    figures = [_count(test(name(c), schema[c])) for c in flags for test in (bought, _says_neither)]
+    count, *found = aggregate(engine, source.sql, [sql("count(*)"), *figures])
+    ticks = {c: yes for c, yes, neither in zip(flags, found[::2], found[1::2], strict=True) if not neither}
+    flags = list(ticks)
     others = [column for column in columns if column not in ticks]
     suspects = [c for c in others[:2] if family(schema[c]) in ("integer", "text") and c not in declared]
     different = aggregate(engine, source.sql, [sql("count(DISTINCT {x})", x=name(c)) for c in suspects])
@@ -129,13 +130,14 @@ def _are_products(ticks: Mapping[str, int], schema: Mapping[str, str], rows: int
     return not others or (flags >= max(3, others) and (sparse or (typed and flags >= 3 * others)))
 
 
-def _says(value: Sql, type: str, answer: bool) -> Sql:
-    if family(type) == "text":
-        words = [*map(literal, _YES if answer else _NO)]
-        return sql("lower(trim({x})) IN ({words})", x=cast(value, "VARCHAR"), words=words)
-    if family(type) == "float" and not answer:
-        return sql("({x} = 0 OR isnan({x}))", x=value)
-    return sql("{x} = {answer}", x=value, answer=literal(answer if type == "BOOLEAN" else int(answer)))
+def _says_neither(value: Sql, type: str) -> Sql:
+    if family(type) == "text":  # a long IN is planned as a join, which takes longer than a glance does
+        words = literal(f"^({'|'.join(map(re.escape, (*_YES, *_NO)))})$")
+        return sql("NOT regexp_matches(lower(trim({x})), {words})", x=cast(value, "VARCHAR"), words=words)
+    if type == "BOOLEAN":
+        return sql("FALSE")
+    other = sql("{x} <> 0 AND {x} <> 1", x=value)
+    return sql("{other} AND NOT isnan({x})", other=other, x=value) if family(type) == "float" else other
 
 
 def _text(column: str) -> Sql:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dbmine.algorithms.rules.apriori import Apriori
-from dbmine.algorithms.rules.baskets import Baskets, Layout, read_baskets
+from dbmine.algorithms.rules.baskets import Baskets, Groups, Layout, read_baskets, read_groups
+from dbmine.algorithms.rules.bitmaps import Coded, condition_bitmaps, item_bitmaps
 from dbmine.algorithms.rules.coding import Codes, code_items, support_counter
 from dbmine.algorithms.rules.condense import Itemsets, read_itemsets
 from dbmine.algorithms.rules.extent import Nouns, advice, tighten
@@ -18,6 +19,7 @@ from dbmine.algorithms.rules.thresholds import Limit, Quota, Threshold
 from dbmine.backends.arrays import Ints
 from dbmine.call import Call
 from dbmine.columns.preparation import prepare
+from dbmine.engines.fragments import name
 from dbmine.errors import Error
 
 
@@ -25,14 +27,14 @@ from dbmine.errors import Error
 class Prepared:
     """A source, ready to count."""
 
-    baskets: Baskets
-    codes: Codes
+    groups: Groups
+    coded: Coded
     conditions: list[Condition] | None = None
     """On a table, what each label means."""
 
     @property
     def spellings(self) -> list[str]:
-        return self.codes.spellings if self.conditions is None else [each.text for each in self.conditions]
+        return self.coded.spellings if self.conditions is None else [each.text for each in self.conditions]
 
 
 @dataclass(frozen=True)
@@ -52,15 +54,14 @@ class Mined:
 def mine(call: Call, request: Request, *, for_rules: bool = False) -> Mined:
     """Find the itemsets asked for. Rules need the count of every subset, so nothing is folded for them."""
     prepared = _prepare(call, request)
-    counter = support_counter(call, prepared.baskets, prepared.codes, few_items=bool(prepared.conditions))
-    sizes = prepared.baskets.groups.baskets
+    (items, _, counter), sizes = prepared.coded, prepared.groups.baskets
     limit, condensed = itemset_limit(request, for_rules), request.kind != "all"
     fold = condensed and not for_rules
 
     def search(max_size: Ints, quota: Quota | None) -> tuple[Mined, Threshold, Ints]:
         threshold = Threshold(request.floors(sizes), max_size + condensed, quota)
         with call.progress("counting") as step:
-            lattice = Apriori(counter, threshold, limit, step, fold).search(prepared.codes.items, sizes)
+            lattice = Apriori(counter, threshold, limit, step, fold).search(items, sizes)
         mined = Mined(prepared, lattice, read_itemsets(lattice, threshold, request.kind, max_size))
         return mined, threshold, mined.groups
 
@@ -103,10 +104,17 @@ def _prepare_baskets(call: Call, request: Request, layout: Layout) -> Prepared:
     baskets = read_baskets(call, layout, type)
     floors, limit = request.floors(baskets.groups.baskets), request.item_limit
     if taxonomy is None:
-        return Prepared(baskets, code_items(engine, baskets, floors, limit))
+        coded = item_bitmaps(call, baskets, int(floors[0]))
+        return Prepared(
+            baskets.groups, coded or _coded(call, baskets, code_items(engine, baskets, floors, limit))
+        )
     codes = code_items(engine, baskets, floors, limit, lambda items: taxonomy.members(call, items))
     items = replace(codes.items, hierarchy=taxonomy.hierarchy(codes.spellings))
-    return Prepared(baskets, replace(codes, items=items))
+    return Prepared(baskets.groups, _coded(call, baskets, replace(codes, items=items)))
+
+
+def _coded(call: Call, baskets: Baskets, codes: Codes, few_items: bool = False) -> Coded:
+    return Coded(codes.items, codes.spellings, support_counter(call, baskets, codes, few_items=few_items))
 
 
 def _prepare_table(call: Call, request: Request, products: Products) -> Prepared:
@@ -117,10 +125,16 @@ def _prepare_table(call: Call, request: Request, products: Products) -> Prepared
         raise Error(
             f"{request.source.label} has no column to mine. Name some in features, or give basket and item."
         )
-    table = Conditions(training, request.bins, request.max_support)
-    floors = request.floors(table.groups.baskets)
-    baskets = table.baskets(int(floors.min()), set(products.columns))
-    codes = code_items(call.engine, baskets, floors, request.item_limit, lambda _: table.members())
-    conditions = table.named(codes.spellings)
-    items = replace(codes.items, hierarchy=nesting(conditions))
-    return Prepared(baskets, replace(codes, items=items), conditions)
+    groups = Groups(np.array([training.count]), [], training.count)
+    if training.carried:
+        groups = read_groups(call.engine, training.rows, [*map(name, training.carried)])
+    floors = request.floors(groups.baskets)
+    least = int(floors.min())
+    table = Conditions(training, groups, set(products.columns), least, request.bins, request.max_support)
+    if not (coded := condition_bitmaps(call, table, least)):
+        baskets = table.baskets()
+        codes = code_items(call.engine, baskets, floors, request.item_limit, lambda _: table.members())
+        coded = _coded(call, baskets, codes, few_items=bool(codes.spellings))
+    conditions = table.named(coded.spellings)
+    items = replace(coded.items, hierarchy=nesting(conditions))
+    return Prepared(groups, coded._replace(items=items), conditions)

@@ -28,7 +28,9 @@ class Totals(NamedTuple):
         return cls(*(np.ma.filled(column, 0)[timed] for column in found.values()))
 
     def take(self, kept: Ints | Flags) -> "Totals":
-        return Totals(*(column[kept] for column in self))
+        return Totals(
+            self.groups[kept], self.ticks[kept], self.sums[kept], self.counts[kept], self.rows[kept]
+        )
 
 
 class Spans(NamedTuple):

@@ -18,7 +18,9 @@ class MemoryBackend(Backend):
     """The engine encodes the rows, and they are fetched once."""
 
     def support_counter(self, transactions: Transactions) -> SupportCounter:
-        return (WholeBitmaps if transactions.whole_bitmaps else ProjectedBitmaps)(self.engine, transactions)
+        if transactions.whole_bitmaps:
+            return WholeBitmaps(self.engine, transactions, transactions.words)
+        return ProjectedBitmaps(self.engine, transactions)
 
     def cluster_pass(self, rows: ClusterRows) -> ClusterPass:
         return MemoryClusterPass(self.engine, rows)

@@ -1,14 +1,14 @@
 """Count support by intersecting bitmaps. Counts add up over blocks of baskets, so only one need fit."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from dbmine.backends.arrays import Ints, later_in_run, pair_keys, renumbering, run_lengths, run_starts, slices
-from dbmine.backends.itemsets import WORD, Candidates, Joins, SupportCounter, Transactions
+from dbmine.backends.itemsets import WORD, Candidates, Density, Joins, Level, SupportCounter, Transactions
 from dbmine.backends.memory.projected_bitmaps import Lines, count_itemsets, count_pairs, index_lines
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, sql
@@ -26,34 +26,35 @@ _TILE, _OPERAND = 256, 1 << 17
 
 def fetches(engine: Engine, transactions: Transactions) -> int:
     """How often the rows would be fetched again to count all pairs."""
-    if _n_blocks(engine, transactions) == 1:
+    if n_blocks(engine, transactions) == 1:
         return 0
     return 1 + transactions.pairs // engine.resources.rows_within(_CANDIDATE_BYTES)
 
 
-def _n_blocks(engine: Engine, transactions: Transactions) -> int:
-    rows = transactions.cells if transactions.whole_bitmaps else transactions.n_lines
+def n_blocks(engine: Engine, density: Density) -> int:
+    """In how many parts the baskets fit the memory budget."""
+    rows = density.cells if density.whole_bitmaps else density.n_lines
     return 1 + rows // min(engine.resources.rows_within(_ROW_BYTES), 1 << 29) if engine.in_process else 1
 
 
 class _BitmapCounter(SupportCounter, Generic[Block]):
     """Holds the only block, or else fetches each in turn for every batch of candidates."""
 
-    def __init__(self, engine: Engine, transactions: Transactions, rows: Sql, words: int) -> None:
-        """`rows` has `word`, from 0 to `words`, and `code`."""
-        self._engine, self._resources, self._group = engine, engine.resources, transactions.group
-        self._n_blocks = _n_blocks(engine, transactions)
+    def __init__(self, engine: Engine, density: Density, rows: Sql | Block, words: int) -> None:
+        """`rows` has `word`, from 0 to `words`, and `code`. Or else it is the only block."""
+        self._engine, self._resources, self._group = engine, engine.resources, density.group
+        self._n_blocks = n_blocks(engine, density) if isinstance(rows, Sql) else 1
         self._span, self._held = words // self._n_blocks + 1, list[Block]()
-        if self._n_blocks == 1:
-            self._held = [self._read(engine.arrays(rows))]
-            self._batch = self._resources.batch_rows(16)
-        else:
+        if isinstance(rows, Sql) and self._n_blocks > 1:
             query = sql("{rows} ORDER BY CAST(word // {span} AS INTEGER)", rows=rows, span=self._span)
             self._rows = engine.materialise(query)
             self._batch = self._resources.rows_within(_CANDIDATE_BYTES)
+        else:
+            self._held = [self._read(engine.arrays(rows)) if isinstance(rows, Sql) else rows]
+            self._batch = self._resources.batch_rows(16)
         self._partners = later_in_run(run_lengths(self._group))
         self._counts, self._work = totals = np.zeros((2, len(self._group)), dtype=np.int64)
-        for block in self._blocks(np.arange(len(self._group))):
+        for block in self._blocks(lambda: np.arange(len(self._group))):
             totals += self._survey(block)
 
     @abstractmethod
@@ -68,8 +69,12 @@ class _BitmapCounter(SupportCounter, Generic[Block]):
         """The pairs of each first code with a later one that reach its needed count."""
 
     @abstractmethod
-    def _count(self, block: Block, itemsets: Ints, counts: Ints) -> None:
-        """Add each itemset's baskets to `counts`. `itemsets` holds sorted rows of codes, shape (n, size)."""
+    def _count(self, block: Block, levels: Sequence[Level], left: Ints, added: Ints) -> Ints:
+        """The baskets of some itemsets of the last level, in order, each with one more code."""
+
+    @abstractmethod
+    def _steps(self, levels: Sequence[Level], left: Ints) -> Ints:
+        """The work of counting each of those."""
 
     def count_items(self) -> Ints:
         return self._counts
@@ -90,27 +95,34 @@ class _BitmapCounter(SupportCounter, Generic[Block]):
         for part in slices(np.minimum(self._partners, self._work)[live], batch):
             tasks = [live[part][task] for task in self._tasks(self._work[live[part]] + 1)]
             pairs = Joins.gather([])
-            for block in self._blocks(live):
+            for block in self._blocks(lambda: live):
                 pairs = _added_up(Joins.gather([pairs, *self._resources.map(partial(count, block), tasks)]))
             kept = (item_of[pairs.right] >= 0) & (pairs.count >= candidates.needed[group[pairs.left]])
             yield Joins(item_of[pairs.left], item_of[pairs.right], pairs.count).take(kept)
 
     def _larger(self, candidates: Candidates, batch: int) -> Iterator[Joins]:
-        top, code_of = candidates.levels[-1], candidates.levels[0].partner.astype(np.int32)
-        codes = code_of.take(top.items)
         for left, right in candidates.listed(batch):
-            itemsets = np.column_stack([codes.take(left, axis=0), codes[right, -1]])
-            counts = np.zeros(len(left), dtype=np.int64)
-            tasks = self._tasks(candidates.levels[0].count[top.items[left, 0]] // 8 + 16)
-            for block in self._blocks(itemsets):
-                count = partial(self._count, block)
-                list(self._resources.map(lambda at: count(itemsets[at], counts[at]), tasks))  # noqa: B023
-            yield Joins(left, right, counts).take(counts >= candidates.needed[top.group[left]])
+            counts = self._counted(candidates.levels, left, right)
+            yield Joins(left, right, counts).take(
+                counts >= candidates.needed[candidates.levels[-1].group[left]]
+            )
+
+    def _counted(self, levels: Sequence[Level], left: Ints, right: Ints) -> Ints:
+        items, top = levels[0], levels[-1]
+        added, counts = items.partner.take(top.last.take(right)), np.zeros(len(left), dtype=np.int64)
+        tasks = self._tasks(self._steps(levels, left))
+
+        def count(block: Block, task: slice) -> None:
+            counts[task] += self._count(block, levels, left[task], added[task])
+
+        for block in self._blocks(lambda: np.append(items.partner[np.unique(top.items[left])], added)):
+            list(self._resources.map(partial(count, block), tasks))
+        return counts
 
     def _tasks(self, work: Ints) -> list[slice]:
         return list(slices(work, max(int(work.sum()) // (4 * self._resources.threads), _TASK)))
 
-    def _blocks(self, codes: Ints) -> Iterator[Block]:
+    def _blocks(self, codes: Callable[[], Ints]) -> Iterator[Block]:
         """Blocks that are fetched again hold only these codes (the trimming of DHP)."""
         if self._held:
             yield from self._held
@@ -119,7 +131,7 @@ class _BitmapCounter(SupportCounter, Generic[Block]):
             self._engine,
             "FROM {rows} WHERE word >= {low} AND word < {high} AND code IN (FROM {c})",
         )
-        wanted = engine.upload({"code": np.unique(codes)})
+        wanted = engine.upload({"code": np.unique(codes())})
         for low in range(0, self._n_blocks * self._span, self._span):
             yield self._read(
                 engine.arrays(sql(query, rows=self._rows, low=low, high=low + self._span, c=wanted))
@@ -137,12 +149,14 @@ class _BitmapCounter(SupportCounter, Generic[Block]):
 class WholeBitmaps(_BitmapCounter[Ints]):
     """For dense or few baskets: a bitmap for each item, shape (n_codes, n_words). Nothing is compiled."""
 
-    def __init__(self, engine: Engine, transactions: Transactions) -> None:
-        rows = sql("SELECT word, code, bits FROM {words} AS words", words=transactions.words)
-        super().__init__(engine, transactions, rows, transactions.span // WORD)
+    def __init__(self, engine: Engine, density: Density, words: Sql | Ints) -> None:
+        """`words` are those of `Transactions`, or else the bitmaps themselves."""
+        if isinstance(words, Sql):
+            words = sql("SELECT word, code, bits FROM {words} AS words", words=words)
+        super().__init__(engine, density, words, density.span // WORD)
 
     def _survey(self, block: Ints) -> tuple[Ints, Ints]:
-        return _popcount(block), self._partners * np.count_nonzero(block, axis=1)
+        return popcount(block), self._partners * np.count_nonzero(block, axis=1)
 
     def _count_pairs(self, block: Ints, firsts: Ints, needed: Ints) -> Joins:
         partners = self._partners[firsts]
@@ -166,17 +180,21 @@ class WholeBitmaps(_BitmapCounter[Ints]):
         bitmaps[rows["code"], word] = rows["bits"]
         return bitmaps
 
-    def _count(self, block: Ints, itemsets: Ints, counts: Ints) -> None:
-        step = _OPERAND // min(block.shape[1], _TILE)
-        for start in range(0, len(itemsets), step):
-            roots, branches = _prefix_tree(itemsets[start : start + step])
+    def _steps(self, levels: Sequence[Level], left: Ints) -> Ints:
+        return np.full(len(left), self._span)
+
+    def _count(self, block: Ints, levels: Sequence[Level], left: Ints, added: Ints) -> Ints:
+        counts, step = np.zeros(len(left), dtype=np.int64), _OPERAND // min(block.shape[1], _TILE)
+        for start in range(0, len(left), step):
+            roots, branches = _prefix_tree(levels, left[start : start + step], added[start : start + step])
             for offset in range(0, block.shape[1], _TILE):
                 tile = block[:, offset : offset + _TILE]
                 shared = tile[roots]
                 for parents, codes in branches:
                     shared = shared.take(parents, axis=0)
-                    shared &= tile[codes]
-                counts[start : start + step] += _popcount(shared)
+                    shared &= tile.take(codes, axis=0) if block.shape[1] <= _TILE else tile[codes]
+                counts[start : start + step] += popcount(shared)
+        return counts
 
 
 class ProjectedBitmaps(_BitmapCounter[Lines]):
@@ -193,6 +211,9 @@ class ProjectedBitmaps(_BitmapCounter[Lines]):
         found = np.empty((np.minimum(self._partners, self._work)[firsts].sum(), 3), dtype=np.int64)
         return Joins(*found[: count_pairs(block, firsts, needed, found)].T.copy())
 
+    def _steps(self, levels: Sequence[Level], left: Ints) -> Ints:
+        return np.asarray(levels[0].count[levels[-1].items[left, 0]] // 8 + 16)
+
     def _read(self, rows: dict[str, Ints]) -> Lines:
         keys, shift = self._from_zero(rows.pop("word")), len(self._group).bit_length()
         keys <<= shift
@@ -200,25 +221,29 @@ class ProjectedBitmaps(_BitmapCounter[Lines]):
         keys.sort()
         return index_lines(keys, shift, len(self._group))
 
-    def _count(self, block: Lines, itemsets: Ints, counts: Ints) -> None:
-        count_itemsets(block, itemsets, counts)
+    def _count(self, block: Lines, levels: Sequence[Level], left: Ints, added: Ints) -> Ints:
+        counts = np.zeros(len(left), dtype=np.int64)
+        codes = levels[0].partner.take(levels[-1].items.take(left, axis=0))
+        count_itemsets(block, np.column_stack([codes, added]).astype(np.int32), counts)
+        return counts
 
 
-def _popcount(bitmaps: Ints) -> Ints:
-    counts: Ints = np.bitwise_count(bitmaps).sum(axis=1, dtype=np.uint32)
+def popcount(bitmaps: Ints) -> Ints:
+    """The bits of each row. Along short rows, `einsum` takes half the time of `sum`."""
+    total = np.uint16 if bitmaps.shape[1] < 1024 else np.uint32
+    counts: Ints = np.einsum("ij->i", np.bitwise_count(bitmaps), dtype=total)
     return counts
 
 
-def _prefix_tree(itemsets: Ints) -> tuple[Ints, list[tuple[Ints, Ints]]]:
-    """The distinct first codes, and then for each depth every node's parent and code."""
-    columns = np.ascontiguousarray(itemsets.T)
-    new = run_starts(columns[0])
-    roots, branches = columns[0][new], []
-    for column in columns[1:]:
-        begins_parent, new = new, new | run_starts(column)
-        nodes = np.flatnonzero(new)
-        branches.append((np.cumsum(begins_parent.take(nodes)) - 1, column.take(nodes)))
-    return roots, branches
+def _prefix_tree(levels: Sequence[Level], nodes: Ints, codes: Ints) -> tuple[Ints, list[tuple[Ints, Ints]]]:
+    """For the last level's `nodes` with `codes` added: the roots, and each depth's parents and codes."""
+    branches = []
+    for level in reversed(levels):
+        new = run_starts(nodes)
+        branches.append((new.cumsum() - 1, codes))
+        nodes = nodes[new]
+        nodes, codes = level.parent.take(nodes), levels[0].partner.take(level.last.take(nodes))
+    return codes, branches[::-1]
 
 
 def _added_up(joins: Joins) -> Joins:

@@ -83,3 +83,13 @@ def test_a_level_that_was_cut_short_is_counted_again_at_a_higher_threshold(monke
     baskets = oracle.random_baskets(0, items=9)
     found = mined(oracle.as_lines(baskets), "sql", top_k=10, max_results=20)
     assert [(tuple(row[0]), row[2]) for row in found] == oracle.in_order(oracle.frequent(baskets, 1))[:10]
+
+
+def test_a_table_s_bitmaps_add_up_over_batches(monkeypatch):
+    source = """SELECT 'v' || hash(n) % 40 AS many, nullif(hash(n, 1) % 3, 0) = 1 AS flag,
+        nullif(hash(n, 2) % 50, 0)::DOUBLE AS amount FROM range(3001) AS r(n)"""
+    monkeypatch.setattr(Resources, "batch_rows", lambda *_: 1000)
+    with dbmine.connect(execution="sql") as by_sql, dbmine.connect(execution="memory") as in_memory:
+        expected = by_sql.itemsets(source, min_count=15, bins=4).fetchall()
+        assert max(row[1] for row in expected) == 3
+        assert in_memory.itemsets(source, min_count=15, bins=4).fetchall() == expected
