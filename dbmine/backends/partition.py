@@ -70,7 +70,6 @@ class Encoding:
             alias(i.feature.exact if self.foreign else i.stored, i.key_column) for i in self.inputs if i.exact
         ]
         joins = local and n_rows > _ROWS_PER_JOIN * len(self.inputs) and len(self.inputs) <= _MOST_JOINS
-        fits = n_rows <= engine.resources.rows_within(6 * len(self.inputs))
         return encode(
             engine,
             rows,
@@ -78,7 +77,7 @@ class Encoding:
             [y, *[name("w")] * self.weighted, *[name("fold")] * self.folded, *values],
             self.foreign,
             _FEW_CATEGORIES if joins else LISTED_CATEGORIES,
-            "INTEGER" if local and fits else None,  # DuckDB stores it faster, but a SMALLINT spills less
+            bytes=binned,
         )
 
 

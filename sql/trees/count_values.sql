@@ -1,5 +1,5 @@
 -- The classes at each of the exact values among which the best cuts lie.
-SELECT place, {whole} AS whole_value, {real} AS real_value, {figures}
+SELECT place, whole_value, real_value, {figures}
 FROM {opened} AS opened
 WHERE {wanted}
-GROUP BY value, {keys}
+GROUP BY whole_value, real_value, {keys}

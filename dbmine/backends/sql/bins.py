@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,9 @@ from dbmine.columns.counting.inputs import Input
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Hole, Sql, balanced, cast, name, sql, subquery
 
+_STORING_COST, _FLAG_COST = 8, 16
+"""In tests of a row: what it takes to store one, and to parse one of a statement's flags."""
+
 
 class Placed(NamedTuple):
     """Encoded rows, each with a `node` of at most `n_ids`."""
@@ -24,35 +26,47 @@ class Placed(NamedTuple):
     inputs: Sequence[Input]
     view: Callable[[Sequence[Sql]], Sql]
     n_ids: int
+    n_rows: int
 
 
 def reader(rows: Placed, bins: OpenBins, measure: Measure) -> BinReader:
-    """Each reading scans only the features, and picks only the bins, that it needs."""
+    """Bins that are read twice have their rows stored, if that costs less than to find them again."""
     engine, width = rows.engine, max(input.size for input in rows.inputs if input.exact)
     number, n_parts = (bins.feature * rows.n_ids + bins.node) * width + bins.code, bins.n_parts
-    order = np.argsort(number)
+    order, every = np.argsort(number), np.arange(len(number))
+
+    def opened(some: Ints) -> Sql:
+        each = [
+            _opened(rows, bins._replace(node=bins.node[own], code=bins.code[own]), input, width, measure)
+            for input in rows.inputs
+            if len(own := some[bins.feature[some] == input.position])
+        ]
+        return subquery(balanced("UNION ALL", each))
+
+    def count(step: str, some: Ints, **holes: Hole) -> Sql:
+        keys = [name("place"), *measure.keys]
+        return engine.step(step, opened=opened(some), figures=measure.figures, keys=keys, **holes)
+
+    scanned, stored = rows.n_rows * len(np.unique(bins.feature)), None
+    if n_parts > 1 and bins.n_rows * _STORING_COST <= scanned:
+        stored = engine.materialise(count("trees/count_values", every, wanted=sql("TRUE")))
+
+    def query(places: Ints | None) -> Sql:
+        if places is None and stored:
+            keys = [name("place"), *[name("label")] * bool(measure.label)]
+            return engine.step("trees/count_parts", opened=stored, figures=measure.totals, keys=keys)
+        if places is None:
+            return count("trees/count_parts", every)
+        wanted = sql("TRUE")
+        if n_parts > 1:
+            listed = {"place": number[places // n_parts] * float(n_parts) + places % n_parts}
+            wanted = engine.step("trees/among_places", listed=engine.upload(listed))
+        if stored:
+            return sql("SELECT * FROM {stored} AS counted WHERE {wanted}", stored=stored, wanted=wanted)
+        return count("trees/count_values", np.unique(places // n_parts), wanted=wanted)
 
     def read(places: Ints | None) -> tuple[Ints, Ints, Observed]:
-        some, each = np.arange(len(number)) if places is None else np.unique(places // n_parts), []
-        holes: dict[str, Hole] = {"figures": measure.figures, "keys": [name("place"), *measure.keys]}
-        step = "trees/count_parts" if places is None else "trees/count_values"
-        if places is not None:
-            listed = {"place": number[places // n_parts] * float(n_parts) + places % n_parts}
-            holes["wanted"] = (
-                engine.step("trees/among_places", listed=engine.upload(listed))
-                if n_parts > 1
-                else sql("TRUE")
-            )
-        for at in np.unique(bins.feature[some]).tolist():
-            input, own = rows.inputs[at], some[bins.feature[some] == at]
-            opened = _opened(
-                rows, bins._replace(node=bins.node[own], code=bins.code[own]), input, width, measure
-            )
-            whole, real = (
-                (cast(0, "BIGINT"), name("value")) if input.real else (name("value"), cast(0, "DOUBLE"))
-            )
-            each.append(engine.step(step, opened=subquery(opened), whole=whole, real=real, **holes))
-        found = engine.arrays(replace(balanced("UNION ALL", each), step=step))
+        found = engine.arrays(query(places))
         bin, part = np.divmod(np.asarray(found["place"], np.int64), n_parts)
         # Of the two values one is 0, whose key is 0.
         key = sort_keys(np.asarray(found["real_value"])) + sort_keys(np.asarray(found["whole_value"]))
@@ -74,8 +88,16 @@ def floors(engine: Engine, coded: Sql, input: Input, cuts: Ints) -> Ints:
 
 
 def _opened(rows: Placed, bins: OpenBins, input: Input, width: int, measure: Measure) -> Sql:
-    flags = np.bincount(cells := bins.node * width + bins.code, minlength=cells.max() + 2) > 0
-    cell = sql("node * {width} + {code}", width=width, code=input.code)
+    cells, cell = bins.node * width + bins.code, sql("node * {width} + {code}", width=width, code=input.code)
+    if (n_cells := (rows.n_ids + 1) * width) * _FLAG_COST <= rows.n_rows:
+        is_open = flag(np.bincount(cells, minlength=n_cells) > 0, cell)
+    else:
+        flags = np.bincount(cells, minlength=cells.max() + 2) > 0
+        is_open = flag(flags, sql("least({cell}, {last})", cell=cell, last=len(flags) - 1))
+    low, high = int(bins.code.min()), int(bins.code.max())
+    if 4 * (high - low) < input.size:  # a quick test first pays only if few rows pass it
+        near = sql("{code} BETWEEN {low} AND {high}", code=input.code, low=low, high=high)
+        is_open = sql("{near} AND {is_open}", near=near, is_open=is_open)
     return rows.engine.step(
         "trees/open_bins",
         placed=rows.view([input.code, input.key]),
@@ -83,12 +105,10 @@ def _opened(rows: Placed, bins: OpenBins, input: Input, width: int, measure: Mea
         cell=cell,
         n_parts=bins.n_parts,
         part=_part(input, bins.n_parts) if bins.n_parts > 1 else 0,
-        value=input.key,
+        whole=0 if input.real else input.key,
+        real=input.key if input.real else 0.0,
         measured=[name("y"), *filter(None, [measure.weight])],
-        code=input.code,
-        lowest=int(bins.code.min()),
-        highest=int(bins.code.max()),
-        is_open=flag(flags, sql("least({cell}, {last})", cell=cell, last=len(flags) - 1)),
+        is_open=is_open,
     )
 
 

@@ -17,7 +17,7 @@ from dbmine.backends.splits import Fractions, SplitTable
 from dbmine.backends.sql import bins as open_bins
 from dbmine.backends.sql.routing import NODE, Forks, Routing, flag, lookup, nested
 from dbmine.columns.counting import counts
-from dbmine.columns.counting.codes import Ints, code_name
+from dbmine.columns.counting.codes import Ints, code_name, code_type
 from dbmine.columns.counting.counts import BinStats, Histogram, Measure, Numbers
 from dbmine.columns.counting.inputs import Input
 from dbmine.columns.counting.segments import runs
@@ -132,7 +132,7 @@ class SqlPartition(RowPartition):
         return self._histogram(partial(self._rows, self.ids[nodes]), sizes, self._measure(centres, powers))
 
     def open_bins(self, bins: OpenBins, centres: Numbers) -> BinReader:
-        rows = open_bins.Placed(self.engine, self.encoding.inputs, self.placed, self.n_ids)
+        rows = open_bins.Placed(self.engine, self.encoding.inputs, self.placed, self.n_ids, self.table.n_rows)
         return open_bins.reader(rows, bins._replace(node=self.ids[bins.node]), self._measure(centres, (1, 2)))
 
     def outcomes(self, splits: SplitTable) -> Histogram:
@@ -268,7 +268,9 @@ class SqlPartition(RowPartition):
         engine, table = self.engine, self.table
         if not engine.in_process:
             return self._copied(sql("SELECT * FROM {rows} AS moved", rows=self.placed(table.features)), table)
-        nodes = engine.materialise(sql("SELECT node, node_class FROM {rows} AS moved", rows=self.placed([])))
+        narrow = cast(_NODE_CLASS, code_type((self.n_ids + 1) * max(self.encoding.n_classes, 1), engine))
+        query = "SELECT node, {narrow} AS node_class FROM {rows} AS moved"
+        nodes = engine.materialise(sql(query, narrow=narrow, rows=self.placed([])))
         # The nodes are a table of their own, in the order of the rows, so that a level rewrites only them.
         rows = sql("{table} AS coded POSITIONAL JOIN {nodes} AS nodes", table=table.name, nodes=nodes)
         placed = table.view(name("nodes", "node"), name("nodes", "node_class"), rows=rows)

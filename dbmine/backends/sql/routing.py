@@ -15,7 +15,7 @@ from dbmine.columns.counting.codes import Ints, bisection
 from dbmine.columns.counting.counts import Flags, Numbers
 from dbmine.columns.counting.inputs import Input
 from dbmine.columns.counting.segments import Segments
-from dbmine.engines.fragments import Sql, alias, literal, name, sql, type_name
+from dbmine.engines.fragments import Sql, alias, join, literal, name, sql, type_name
 
 NODE = name("node")
 
@@ -134,12 +134,12 @@ def nested(path: Sequence[Forks], nowhere: int) -> Sql:
     """A row's node below some levels, from its `node` above them."""
 
     def below(depth: int, node: int) -> Sql | int:
-        if depth == len(path):
-            return node
-        if not (fork := path[depth].get(node)):
-            return nowhere
-        met, unmet = below(depth + 1, fork.met), below(depth + 1, fork.unmet)
-        return sql("CASE WHEN {test} THEN {met} ELSE {unmet} END", test=fork.test, met=met, unmet=unmet)
+        whens = []  # one CASE of several tests is quicker than a CASE in each ELSE
+        while depth < len(path) and (fork := path[depth].get(node)):
+            depth, node = depth + 1, fork.unmet
+            whens.append(sql("WHEN {test} THEN {met}", test=fork.test, met=below(depth, fork.met)))
+        last = node if depth == len(path) else nowhere
+        return sql("CASE {whens} ELSE {last} END", whens=join(" ", whens), last=last) if whens else last
 
     return mapping(NODE, {node: below(0, node) for node in path[0]}, nowhere)
 

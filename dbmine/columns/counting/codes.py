@@ -108,8 +108,10 @@ def code_name(position: int) -> Sql:
     return name(f"c{position}")
 
 
-def code_type(size: int) -> str:
-    """The narrowest type, of those that every engine has, for the numbers below `size`."""
+def code_type(size: int, engine: Engine | None = None) -> str:
+    """The narrowest type for the numbers below `size`, of those that this engine, or every one, has."""
+    if size <= 2**8 and engine and engine.in_process:
+        return "UTINYINT"
     return "SMALLINT" if size <= 2**15 else "INTEGER"
 
 
@@ -152,12 +154,12 @@ def encode(
     carry: Sequence[Sql] = (),
     foreign: bool = False,
     listed: int = LISTED_CATEGORIES,
-    type: str | None = None,
+    bytes: bool = False,
 ) -> Sql:
-    """A query that gives the `carry` and each mapper's `code_name`, in this `type` or else the narrowest.
+    """A query that gives the `carry` and each mapper's `code_name`, in a narrow type.
 
     `foreign` rows are not those that the mappers were made from, so their values may be out of range.
-    Up to `listed` categories are tried in turn, and more are joined.
+    Up to `listed` categories are tried in turn, and more are joined. With `bytes`, a code may be unsigned.
     """
     codes, joins = {}, []
     for position, coding in coded.items():
@@ -165,11 +167,12 @@ def encode(
             holes = {"entry": name(f"entry{position}"), "x": coding.feature.value}
             lookup = "LEFT JOIN {dictionary} AS {entry} ON {entry}.category = {x}"
             joins.append(sql(lookup, dictionary=_upload(engine, coding), **holes))
-            code = sql("coalesce({entry}.code, {other})", other=coding.size - 1, **holes)
-            codes[position] = _unless_null(coding.feature.value, code)
+            unlisted = _unless_null(coding.feature.value, coding.size - 1)
+            codes[position] = sql("coalesce({entry}.code, {unlisted})", unlisted=unlisted, **holes)
         else:
             codes[position] = _code(coding, foreign)
-    cells = [alias(cast(code, type or code_type(coded[at].size)), f"c{at}") for at, code in codes.items()]
+    types = {at: code_type(coding.size, engine if bytes else None) for at, coding in coded.items()}
+    cells = [alias(cast(code, types[at]), f"c{at}") for at, code in codes.items()]
     query = "SELECT {cells} FROM {rows} AS source {joins}"
     return sql(query, cells=[*carry, *cells], rows=rows, joins=join(" ", joins))
 
@@ -320,7 +323,7 @@ def _code(coding: BinMapper, foreign: bool) -> Sql:
     return sql("coalesce({code}, 0)", code=code)
 
 
-def _unless_null(value: Sql, code: Sql) -> Sql:
+def _unless_null(value: Sql, code: Sql | int) -> Sql:
     return sql("CASE WHEN {x} IS NULL THEN 0 ELSE {code} END", x=value, code=code)
 
 
@@ -328,7 +331,7 @@ def _listed_code(coding: Categories) -> Sql:
     feature = coding.feature
     labels = [constant(feature.column, value) for value in coding.values]
     whens = [sql("WHEN {x} = {v} THEN {at}", x=feature.value, v=v, at=at) for at, v in enumerate(labels, 1)]
-    code = "CASE WHEN {x} IS NULL THEN 0 {whens} ELSE {other} END"
+    code = "CASE {whens} WHEN {x} IS NULL THEN 0 ELSE {other} END"
     return sql(code, x=feature.value, whens=join(" ", whens), other=coding.size - 1)
 
 

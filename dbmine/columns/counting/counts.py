@@ -209,12 +209,24 @@ class Measure:
 
     @property
     def figures(self) -> list[Sql]:
-        names = [*["weight"] * bool(self.weight), *(f"sum{at}" for at in range(len(self.powers)))]
         return [
             *([alias(self.label, "label")] if self.label else []),
             sql("count(*) AS n"),
-            *(alias(sql("sum({x})", x=x), key) for x, key in zip(self.amounts, names, strict=True)),
+            *(alias(sql("sum({x})", x=x), key) for x, key in zip(self.amounts, self._names, strict=True)),
         ]
+
+    @property
+    def totals(self) -> list[Sql]:
+        """The `figures` again, from lines that hold them."""
+        return [
+            *[name("label")] * bool(self.label),
+            sql("CAST(sum(n) AS BIGINT) AS n"),
+            *(alias(sql("sum({x})", x=name(key)), key) for key in self._names),
+        ]
+
+    @property
+    def _names(self) -> list[str]:
+        return [*["weight"] * bool(self.weight), *(f"sum{at}" for at in range(len(self.powers)))]
 
     def read(self, found: Mapping[str, Numbers]) -> Observed:
         """The lines of a result that selected `figures` and grouped by `keys`."""
@@ -249,11 +261,11 @@ def count_lines(
     `sizes` has the position and size of each column to count. `rows` may be a function of the codes that are
     needed, which keeps the statement short when there are hundreds.
     """
-    # Grouping sets must tell the group from the same column where that is counted too.
-    group = group and sql("({group} + 0)", group=group)
+    codes, having = [code_name(at) for at in sizes], rows if callable(rows) else lambda _: rows
+    if group and group in codes:  # grouping sets must tell the two apart
+        group = sql("({group} + 0)", group=group)
     keys = [*([group] if group else []), *measure.keys]
     holes: dict[str, Hole] = {"group": group or cast(0, "INTEGER"), "figures": measure.figures}
-    codes, having = [code_name(at) for at in sizes], rows if callable(rows) else lambda _: rows
     width = max(sizes.values())
     each = [
         engine.step("counts/column", rows=having([code]), at=at, code=code, keys=[*keys, code], **holes)
