@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from dbmine.columns.features import Feature
 from dbmine.columns.roles import Role, aggregate
+from dbmine.columns.snapshot import Snapshot
 from dbmine.columns.targets import Target, constant
 from dbmine.columns.texts import Tally
 from dbmine.columns.types import Column, Value, family, plain
@@ -42,6 +43,8 @@ class Dataset:
     carried: tuple[str, ...] = ()
     tallies: Mapping[Sql, Tally] = field(default_factory=dict)
     """By the rows that were counted, so that a copy with other rows counts afresh."""
+    snapshots: Mapping[Sql, Snapshot] = field(default_factory=dict, compare=False, repr=False)
+    """Likewise by their rows."""
     keys: tuple[str, ...] = ()
     key_guessed: bool = False
     time: str | None = None
@@ -87,10 +90,17 @@ class Dataset:
         found: T = self._cache[key]
         return found
 
+    def held(self, features: Sequence[Feature]) -> Snapshot | None:
+        """The copy of these features that is in memory, if the table is small enough to have one."""
+        snapshot = self.snapshots.get(self.rows)
+        return snapshot if snapshot and snapshot.holds(features) else None
+
     def categories(self, feature: Feature) -> dict[Value, float]:
         """A categorical feature's values in order (byte order, for text), each with its weight."""
         value, rows, tally = feature.value, self.rows, self.tallies.get(self.rows)
         if tally and feature.name in tally.columns:
+            if tally.listed is not None:
+                return {value: weight for value, _, weight in tally.totals(feature.name)}
             value, rows = name("value"), tally.rows_of(feature.name)
         query = self.engine.step(
             "columns/values", value=value, weight=name("w"), rows=rows, limit=MAX_CATEGORIES + 1

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from decimal import Context, Decimal
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from dbmine.columns.types import TEMPORAL, Column, Value, plain
 from dbmine.engines.fragments import Sql, cast, literal, sql
 from dbmine.errors import Error
@@ -74,6 +77,11 @@ class Feature:
             )
         return cast(value, "BIGINT")
 
+    def numbers(self, exact: NDArray[Any]) -> NDArray[np.float64]:
+        """The `number` of each `exact` value, to within rounding."""
+        in_ticks = exact / 10**self._scale + float(self._offset) if self.whole else exact
+        return np.asarray(in_ticks / self._unit, np.float64)
+
     def midpoint(self, below: float, above: float) -> Value:
         """The cut between two `exact` values, in the column's own type: below <= cut < above."""
         if self.column.family == "float":
@@ -104,7 +112,7 @@ class Feature:
 
     @property
     def _scale(self) -> int:
-        return int(self.column.type[:-1].split(",")[1]) if self.column.family == "decimal" else 0
+        return decimal_places(self.column)
 
     @property
     def _offset(self) -> Decimal:
@@ -133,6 +141,10 @@ def ticks(column: Column, value: Sql) -> Sql:
     if column.type in ("TIMESTAMP_S", "TIMESTAMP_MS"):
         value = cast(value, "TIMESTAMP")  # left to itself DuckDB takes nanoseconds, which end in 2262
     return sql("epoch_us({x})", x=value) if column.family in TEMPORAL else value
+
+
+def decimal_places(column: Column) -> int:
+    return int(column.type[:-1].split(",")[1]) if column.family == "decimal" else 0
 
 
 def per_number(column: Column) -> int:

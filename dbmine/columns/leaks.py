@@ -1,35 +1,35 @@
 """Note the columns that give the target away, which usually means that they were filled in after it.
 
-Each column's values fall into fixed cells, and the engine counts the target by cell. A leak either leaves
+Each column's values fall into fixed cells, and the target is counted by cell. A leak either leaves
 almost none of the loss of guessing without it, or is one-sided: it has a value for one class only.
 """
 
 import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from functools import reduce
+from itertools import chain
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dbmine.call import Call
 from dbmine.columns.features import Feature
+from dbmine.columns.leak_cells import Counted, counted_in_engine, counted_in_memory, run_starts
+from dbmine.columns.snapshot import Snapshot
 from dbmine.columns.targets import Target
 from dbmine.engines.base import Engine
-from dbmine.engines.fragments import Hole, Sql, cast, name, sql, subquery
+from dbmine.engines.fragments import Sql, sql, subquery
 from dbmine.errors import quoted
-
-Counted: TypeAlias = Mapping[str, NDArray[Any]]
-"""One feature's rows of `leaks/count_cells`, by column, each (n_groups,). Cell 0 holds the NULLs."""
 
 _EVIDENCE = 10
 """The fewest rows, beyond what chance explains, that a finding rests on."""
 _ROWS_PER_RULE = 4
 _STRAY_SHARE, _MOST_STRAYS = 0.02, 50
 _FEWEST_SCREENED = 2000
-_FEATURES_PER_QUERY, _VALUES_PER_QUERY = 500, 2_000_000
 
 
 def note_leaks(
@@ -39,10 +39,11 @@ def note_leaks(
     features: Sequence[Feature],
     target: Target,
     class_rows: Sequence[float] = (),
+    snapshot: Snapshot | None = None,
 ) -> None:
     """`rows` has `y` and the features, in at most `count` rows. Their weights are ignored.
 
-    Knowing the rows of each class saves a scan.
+    Knowing the rows of each class saves a scan. `rows` need not have the features `held_in` the snapshot.
     """
     features = [feature for feature in features if feature.present]
     if len(target.classes) == 1 or not features or count < _EVIDENCE:
@@ -50,23 +51,40 @@ def note_leaks(
     engine = call.engine
     check: _Check
     if target.classifies:
-        check = _ClassCheck(target, count, np.array(class_rows or _class_rows(engine, rows, target)))
+        check = _ClassCheck(target, None, count, np.array(class_rows or _class_rows(engine, rows, target)))
     else:
         aggregates = sql("avg(y), var_pop(y) * count(*)")
         mean, baseline = engine.one(
             sql("SELECT {aggregates} FROM {rows} AS source", aggregates=aggregates, rows=rows)
         )
         check = _NumberCheck(target, mean or 0.0, baseline or 0.0)
+
+    def suspects(size: int) -> Iterator[tuple[Sequence[Feature], Counted, NDArray[np.intp]]]:
+        """Counts of the first rows, with the features that they do not clear."""
+        held = [f for f in features if held_in(snapshot, f)]
+        first = engine.step("leaks/some_rows", rows=rows, size=size, share=size / count)
+        others = [f for f in features if not held_in(snapshot, f)]
+        counts = counted_in_engine(
+            engine, subquery(first) if size < count else rows, size, others, check.mean
+        )
+        for some, counted in chain(
+            counted_in_memory(snapshot, size, held, check.mean) if snapshot else (), counts
+        ):
+            yield some, counted, np.flatnonzero(check.may_leak(some, counted))
+
+    places = {feature.name: at for at, feature in enumerate(features)}
     # More rows never lower a loss, so a few rows clear most features.
     for size in sorted({max(math.ceil(x * check.loss_left * count), _FEWEST_SCREENED) for x in (1.25, 4)}):
         if size < count / 2:
-            some = subquery(engine.step("leaks/some_rows", rows=rows, size=size, share=size / count))
-            counts = _count(engine, some, size, features, check)
-            features = [feature for feature, counted in counts if check.may_leak(feature, counted)]
+            features = [some[at] for some, _, left in suspects(size) for at in left]
+    found = {
+        some[at].name: check.finding(some[at], _own(c, at))
+        for some, c, left in suspects(count)
+        for at in left
+    }
     findings = defaultdict(list)
-    for feature, counted in _count(engine, rows, count, features, check):
-        if finding := check.finding(feature, counted):
-            findings[finding].append(feature.name)
+    for column in sorted(filter(found.get, found), key=places.__getitem__):
+        findings[found[column]].append(column)
     for finding, names in findings.items():
         each, they = (" each", "they are") if names[1:] else ("", "it is")
         call.note(
@@ -75,19 +93,27 @@ def note_leaks(
         )
 
 
+def held_in(snapshot: Snapshot | None, feature: Feature) -> bool:
+    return snapshot is not None and not feature.categorical and snapshot.holds([feature])
+
+
+def _own(counted: Counted, at: int) -> Counted:
+    """One feature's lines, as if it were the only one."""
+    lines = slice(*np.searchsorted(counted["feature"], [at, at + 1]))
+    return {key: column[lines] - at * (key == "feature") for key, column in counted.items()}
+
+
 @dataclass(frozen=True)
 class _Check(ABC):
     target: Target
+    mean: float | None
+    """The target's, if it is a number."""
     loss_left: ClassVar[float]
     """The share of the loss of guessing without it that a leak may leave."""
 
     @abstractmethod
-    def holes(self) -> dict[str, Hole]:
-        """The `keys` that part a cell's rows, and the `aggregates` to select for each part."""
-
-    @abstractmethod
-    def may_leak(self, feature: Feature, counted: Counted) -> bool:
-        """False only if the counts of some rows rule out a finding on all of them."""
+    def may_leak(self, features: Sequence[Feature], counted: Counted) -> NDArray[np.bool_]:
+        """For each, False only if the counts of some rows rule out a finding on all of them."""
 
     @abstractmethod
     def finding(self, feature: Feature, counted: Counted) -> str | None:
@@ -106,55 +132,67 @@ class _ClassCheck(_Check):
     class_rows: NDArray[Any]
     loss_left = 0.05
 
-    def holes(self) -> dict[str, Hole]:
-        return {"keys": [name("cell"), name("y")], "aggregates": sql("count(*) AS n")}
-
-    def may_leak(self, feature: Feature, counted: Counted) -> bool:
-        errors, _ = self._guess(counted)
-        return errors <= self.loss_left * self._baseline or bool(self._one_sided(feature, counted, False))
+    def may_leak(self, features: Sequence[Feature], counted: Counted) -> NDArray[np.bool_]:
+        sides = [found.any(axis=1) for _, found in self._one_sided(features, counted, False)]
+        return reduce(np.logical_or, sides, _errors(counted) <= self.loss_left * self._baseline)
 
     def finding(self, feature: Feature, counted: Counted) -> str | None:
         """Few rules must make the guesses: with a rule for every row or two, any column fits."""
-        errors, guesses = self._guess(counted)
-        rules = guesses if feature.categorical else guesses[_run_starts(guesses)]
+        order = np.lexsort([counted["y"], -counted["n"], counted["cell"]])
+        guesses = counted["y"][order[run_starts(counted["cell"])]]
+        rules = guesses if feature.categorical else guesses[run_starts(guesses)]
         evidence = max(_EVIDENCE, _ROWS_PER_RULE * np.sum(rules != self.class_rows.argmax()))
-        if errors <= self.loss_left * self._baseline and self._baseline >= evidence:
+        if _errors(counted)[0] <= self.loss_left * self._baseline and self._baseline >= evidence:
             return self.predicts
-        return self._one_sided(feature, counted, True)
+        for words, (found,) in self._one_sided([feature], counted, True):
+            if found.any():
+                return f"{words} almost only where {self.target.name} is {self.target.labels[found.argmax()]}"
+        return None
 
     @property
     def _baseline(self) -> float:
         return float(self.class_rows.sum() - self.class_rows.max())
 
-    def _guess(self, counted: Counted) -> tuple[int, NDArray[Any]]:
-        """The errors of guessing each cell's commonest class, and those guesses in the cells' order."""
-        order = np.lexsort([counted["y"], -counted["n"], counted["cell"]])
-        commonest = order[_run_starts(counted["cell"][order])]
-        return int(counted["n"].sum() - counted["n"][commonest].sum()), counted["y"][commonest]
+    def _one_sided(
+        self, features: Sequence[Feature], counted: Counted, all_rows: bool
+    ) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+        """For each kind of side, whether it is nearly all one class's rows, (n_features, n_classes).
 
-    def _one_sided(self, feature: Feature, counted: Counted, all_rows: bool) -> str | None:
-        """Look for a side that is nearly all one class's rows, its hits. Any others on it are strays."""
-        cell, y, n, totals = counted["cell"], counted["y"], counted["n"], self.class_rows
+        Those rows are its hits, and any others on it are strays.
+        """
+        feature, cell, y, n, totals = (
+            *(counted[key] for key in ("feature", "cell", "y", "n")),
+            self.class_rows,
+        )
+        present, slots = np.array([[each.present] for each in features]), feature * len(totals) + y
 
-        def by_class(chosen: NDArray[np.bool_]) -> NDArray[Any]:
-            return np.bincount(y, n * chosen, len(totals))
+        def by_class(lines: NDArray[np.bool_] | slice) -> NDArray[Any]:
+            return np.bincount(slots[lines], n[lines], len(features) * len(totals)).reshape(len(features), -1)
 
-        sides = []
-        if feature.present < self.count:
-            sides.append(_Side("is filled in", by_class(cell > 0), feature.present, 0.1))
-            sides.append(_Side("is missing", by_class(cell == 0), self.count - feature.present, 0.5))
-        if len(totals) == 2:
-            usual = [cell[np.lexsort([cell, n * (y == other)])[-1]] for other in range(2)]
-            sides += [_Side("varies", by_class(cell != x), self.count, 0.5, _MOST_STRAYS) for x in usual]
+        every, missing, gappy = by_class(slice(None)), by_class(cell == 0), present < self.count
+        sides = [
+            _Side("is filled in", (every - missing) * gappy, present * gappy, 0.1),
+            _Side("is missing", missing, self.count - present, 0.5),
+        ]
+        for other in range(2) if len(totals) == 2 else ():
+            ranks = (n * (y == other) << 32) + cell
+            usual = np.maximum.reduceat(ranks, np.flatnonzero(run_starts(feature))) & 0xFFFFFFFF
+            sides.append(
+                _Side("varies", every - by_class(cell == usual[feature]), self.count, 0.5, _MOST_STRAYS)
+            )
         others = totals.sum() - totals
         for side in sides:
             hits = side.rows if all_rows else np.minimum(totals, side.most_rows)
             allowed = np.minimum(_STRAY_SHARE * hits * others / np.maximum(totals, others), side.most_strays)
             evident = (hits >= side.least_share * totals) & (hits * others >= _EVIDENCE * totals.sum())
-            if (found := evident & (side.rows.sum() - side.rows <= allowed)).any():
-                label = self.target.labels[found.argmax()]
-                return f"{side.words} almost only where {self.target.name} is {label}"
-        return None
+            yield side.words, evident & (side.rows.sum(axis=1, keepdims=True) - side.rows <= allowed)
+
+
+def _errors(counted: Counted) -> NDArray[Any]:
+    """Each feature's errors in guessing the commonest class of each of its cells."""
+    feature, n = counted["feature"], counted["n"]
+    cells = np.flatnonzero(run_starts(counted["cell"]) | run_starts(feature))
+    return np.bincount(feature, n) - np.bincount(feature[cells], np.maximum.reduceat(n, cells))
 
 
 class _Side(NamedTuple):
@@ -162,8 +200,8 @@ class _Side(NamedTuple):
 
     words: str
     rows: NDArray[Any]
-    """As counted, (n_classes,)."""
-    most_rows: int
+    """As counted, (n_features, n_classes)."""
+    most_rows: NDArray[Any] | int
     least_share: float
     """Of a class's rows, for a finding."""
     most_strays: float = math.inf
@@ -174,16 +212,12 @@ class _Side(NamedTuple):
 class _NumberCheck(_Check):
     """The loss is the squared error, against always guessing the mean."""
 
-    mean: float
     baseline: float
     loss_left = 0.01
 
-    def holes(self) -> dict[str, Hole]:
-        aggregates = "count(*) AS n, sum(y - {mean}) AS total, sum((y - {mean}) * (y - {mean})) AS squares"
-        return {"keys": name("cell"), "aggregates": sql(aggregates, mean=self.mean)}
-
-    def may_leak(self, feature: Feature, counted: Counted) -> bool:
-        loss = _squared_error(counted["n"], counted["total"], counted["squares"])
+    def may_leak(self, features: Sequence[Feature], counted: Counted) -> NDArray[np.bool_]:
+        n, total, squares = (counted[key] for key in ("n", "total", "squares"))
+        loss = np.bincount(counted["feature"], squares - total / n * total)
         return loss <= self.loss_left * self.baseline * (1 + 1e-6)
 
     def finding(self, feature: Feature, counted: Counted) -> str | None:
@@ -201,47 +235,6 @@ def _squared_error(n: Any, total: Any, squares: Any) -> float:
     return float(np.sum(squares - total / n * total))
 
 
-def _run_starts(values: NDArray[Any]) -> NDArray[np.bool_]:
-    return np.concatenate([[True], values[1:] != values[:-1]])
-
-
 def _class_rows(engine: Engine, rows: Sql, target: Target) -> list[int]:
     found = dict(engine.fetch(sql("SELECT y, count(*) AS n FROM {rows} AS source GROUP BY y", rows=rows)))
     return [found.get(at, 0) for at in range(len(target.classes))]
-
-
-def _count(
-    engine: Engine, rows: Sql, count: int, features: Sequence[Feature], check: _Check
-) -> Iterator[tuple[Feature, Counted]]:
-    # Each query binds every column of the rows again, so a short and wide table takes a single one.
-    step = max(_FEATURES_PER_QUERY, _VALUES_PER_QUERY // count)
-    for start in range(0, len(features), step):
-        some = features[start : start + step]
-        # A category's position is odd, which tells the query not to bin its value.
-        positions = [2 * at + feature.categorical for at, feature in enumerate(some)]
-        values = [_category_key(engine, f) if f.categorical else _unit_number(f) for f in some]
-        pairs = [sql("[{at}, {x}]", at=float(at), x=x) for at, x in zip(positions, values, strict=True)]
-        stacked = engine.step("leaks/stack", positions=positions, values=values, pairs=pairs, rows=rows)
-        found = engine.arrays(engine.step("leaks/count_cells", stacked=stacked, **check.holes()))
-        if not len(found["feature"]):
-            return
-        order = np.argsort(found["feature"])
-        parts = np.split(order, np.searchsorted(found["feature"][order], positions[1:]))
-        for feature, part in zip(some, parts, strict=True):
-            yield feature, {key: np.asarray(column[part]) for key, column in found.items()}
-
-
-def _unit_number(feature: Feature) -> Sql:
-    """The number in units of its range, measured from the point of that range which is nearest to 0."""
-    x, (low, high) = feature.number, feature.range
-    if max(-low, high) > 1e150:
-        low, high = (min(max(end, -1e15), 1e15) for end in (low, high))
-        clipped = "CASE WHEN {x} < {low} THEN {low} WHEN {x} > {high} THEN {high} ELSE {x} END"
-        x = sql(clipped, x=x, low=low, high=high)
-    zero = min(max(0.0, low), high)
-    return sql("({x} - {zero}) * {unit}", x=x, zero=zero, unit=1 / max(high - low, 1e-290))
-
-
-def _category_key(engine: Engine, feature: Feature) -> Sql:
-    key = engine.step("columns/text_key", value=cast(feature.value, "VARCHAR"))
-    return engine.step("leaks/category_key", value=feature.value, key=key)

@@ -1,24 +1,23 @@
 """Prepare a source for mining: check the options, choose the features and leave out unusable rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from dbmine.call import Call
 from dbmine.columns.dataset import Dataset, Prepared
-from dbmine.columns.features import ticks
+from dbmine.columns.features import Feature, ticks
 from dbmine.columns.groups import group_columns
 from dbmine.columns.keys import entity_number, guess_keys, named_like_key
-from dbmine.columns.leaks import note_leaks
-from dbmine.columns.roles import CODES, UNIQUE, Role, judge, profile, refuse_nanoseconds, without_noise
+from dbmine.columns.leaks import held_in, note_leaks
+from dbmine.columns.roles import CODES, UNIQUE, Role, judge, refuse_nanoseconds, without_noise
 from dbmine.columns.types import NUMBERS, TEMPORAL, Column, family
 from dbmine.columns.usable import Usable
-from dbmine.engines.fragments import Sql, alias, name, sql
+from dbmine.engines.fragments import alias, name
 from dbmine.engines.tables import Table
 from dbmine.errors import Error, quoted
 
 MAX_FEATURES = 10_000
-_COLUMNS_PER_SCAN = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,28 +72,26 @@ def prepare(
     cells = [*usable.outcome(target), *(alias(usable.clean(c), key) for key, c in carried.items())]
 
     safe = {column: name(f"x{at}") for at, column in enumerate(columns)}
-
-    def select(some: Sequence[Column]) -> Sql:
-        return usable.select(
-            [*cells, *(sql("{x} AS {safe}", x=usable.clean(c.name), safe=safe[c]) for c in some)]
-        )
-
-    # Each scan selects only its own columns: an engine binds every column of a query, used or not.
-    parts = [
-        columns[start : start + _COLUMNS_PER_SCAN] for start in range(0, len(columns), _COLUMNS_PER_SCAN)
-    ]
-    seen = [f for part in parts for f in profile(call.engine, select(part), {c: safe[c] for c in part})]
-    texts = [feature.name for feature in seen if feature.column.family == "text"]
-    tally = usable.tally(texts, cells, by_class and bool(target and target.classifies)) if texts else None
+    snapshot = usable.snapshot(safe, target)
+    known = dict(snapshot.features) if snapshot else {}
+    words = [column for column in columns if column.family == "text"]
+    by_class = by_class and bool(target and target.classifies)
+    tally = usable.tally([column.name for column in words], cells, by_class) if words else None
+    texts = tally.profiles() if tally else {}
+    known |= {safe[c]: Feature(c, safe[c], texts[c.name].rows if c.name in texts else 0) for c in words}
+    known |= {f.value: f for f in usable.profile({c: x for c, x in safe.items() if x not in known})}
+    seen = [known[value] for value in safe.values()]
     named = options.get("features") is not None
-    judged = judge(
-        call.engine, select(columns), usable.count, seen, tally.profiles() if tally else {}, named, declared
-    )
+    every = usable.select([*cells, *map(usable.feature, seen)])
+    judged = judge(call.engine, every, usable.count, seen, texts, named, declared)
     by_name = {role.name: role for role in [*judged, *roles]}
     guessed = guess_keys(usable, target, _repeating(suspects, by_name, time)) if target else {}
     by_name |= {c: replace(by_name[c], role="key", reason=reason) for c, reason in guessed.items()}
     keys = keys or [*guessed][:1]
     features = [without_noise(f) for f in seen if by_name[f.name].role in ("numeric", "categorical")]
+    for feature in features:
+        if snapshot and feature is not known[feature.value]:
+            snapshot.flatten(feature)
     _note_roles(call, [*by_name.values()], keys if guessed else [])
     more = (
         {"entity": entity_number(call.engine, [Column(k, source.schema[k], True) for k in keys])}
@@ -121,9 +118,13 @@ def prepare(
         time=time.name if time else None,
         groups=tuple(Column(column, source.schema[column], True) for column in groups),
         tallies={rows: tally} if tally else {},
+        snapshots={rows: snapshot} if snapshot else {},
     )
     if target:
-        note_leaks(call, rows, usable.count, features, target, () if "weight" in special else totals)
+        unheld = usable.select([*cells, *(usable.feature(f) for f in features if not held_in(snapshot, f))])
+        note_leaks(
+            call, unheld, usable.count, features, target, () if "weight" in special else totals, snapshot
+        )
     return training
 
 

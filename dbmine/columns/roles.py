@@ -1,8 +1,10 @@
 """Decide what each column is for, from one profiling scan, and say why."""
 
+import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, LiteralString
 
 from dbmine.columns.features import Feature, ticks
@@ -25,6 +27,7 @@ UNIQUE = "a different whole number on every row"
 CODES = "numbers stored as text, taken as codes"
 _FIGURES_PER_SCAN = 1500  # PostgreSQL allows 1,664 columns in a result
 _VALUES_PER_SCAN = 64
+_ENDS: tuple[LiteralString, ...] = ("min({x})", "max({x})")
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,11 @@ class Role:
 
 def cleaned(engine: Engine, column: str, type: str) -> Sql:
     """A source column as algorithms want it: NaN as NULL, text without a collation, finite dates."""
-    value, kind = name(column), family(type)
+    return _cleaned(engine, name(column), type)
+
+
+def _cleaned(engine: Engine, value: Sql, type: str) -> Sql:
+    kind = family(type)
     if kind in ("text", "float"):
         return engine.step("columns/as_text" if kind == "text" else "columns/as_float", value=value)
     if kind in ("date", "timestamp") and type != "TIMESTAMP_NS":
@@ -87,19 +94,30 @@ def refuse_nanoseconds(engine: Engine, source: Table, categories: Iterable[str])
 
 
 def profile(engine: Engine, rows: Sql, columns: dict[Column, Sql]) -> list[Feature]:
-    """Count each column's values, and find the range of those that have an order."""
-    figures = []
-    for column, value in columns.items():
-        figures.append(sql("count({x})", x=value))
-        if column.family not in ("text", "boolean"):
-            figures += [sql("min({x})", x=ticks(column, value)), sql("max({x})", x=ticks(column, value))]
-    seen = iter(aggregate(engine, rows, figures))
-    return [
-        Feature(column, value, next(seen))
-        if column.family in ("text", "boolean")
-        else Feature(column, value, next(seen), next(seen), next(seen))
-        for column, value in columns.items()
-    ]
+    """Count each column's values, and find the range of those that have an order.
+
+    Values need not be `cleaned`: it is quicker to clean the two ends, and NaN shows itself as the greatest.
+    """
+    features = _profiled(engine, rows, columns)
+    with_nan = [f for f in features if isinstance(f.high, float) and math.isnan(f.high)]
+    again = _profiled(engine, rows, {f.column: _cleaned(engine, f.value, f.column.type) for f in with_nan})
+    mended = {f.name: replace(f, value=columns[f.column]) for f in again}
+    return [mended.get(feature.name, feature) for feature in features]
+
+
+def _profiled(engine: Engine, rows: Sql, columns: dict[Column, Sql]) -> list[Feature]:
+    def ends(column: Column, value: Sql) -> list[Sql]:
+        if column.family in ("text", "boolean"):
+            return []
+        if column.family in ("date", "timestamp"):
+            return [ticks(column, _cleaned(engine, sql(end, x=value), column.type)) for end in _ENDS]
+        return [sql(end, x=ticks(column, value)) for end in _ENDS]
+
+    figures = {
+        column: [sql("count({x})", x=value), *ends(column, value)] for column, value in columns.items()
+    }
+    seen = iter(aggregate(engine, rows, [figure for own in figures.values() for figure in own]))
+    return [Feature(column, columns[column], *islice(seen, len(own))) for column, own in figures.items()]
 
 
 def without_noise(feature: Feature) -> Feature:

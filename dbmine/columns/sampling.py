@@ -9,6 +9,9 @@ import random
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
+from numpy.typing import NDArray
+
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
 from dbmine.engines.fragments import Hole, Sql, balanced, cast, sql, subquery
@@ -23,6 +26,7 @@ _KEY_WIDTHS = (3, 12)
 _ORDERING_FEATURES = 100
 _DAY = 86_400
 _FAR = 1e18
+_NO_NUMBER = 1234567891
 
 
 def drawn(training: Dataset, widths: Sequence[int] = _KEY_WIDTHS) -> Sql:
@@ -59,9 +63,13 @@ def _probed(training: Dataset, widths: Sequence[int], fewest_cells: int = SMALL)
     """The first of the quick draws that tells nearly all the rows apart."""
     engine, expected = training.engine, min(_PROBE, training.count)
 
-    def passes(draws: Sql) -> bool:
-        limit = DRAWS * expected // training.count
-        caught, different = engine.one(engine.step("columns/draw_probe", drawn=draws, limit=limit))
+    def passes(key: list[Feature], draws: Sql) -> bool:
+        limit = draw_limit(training, expected)
+        if (held := held_draws(training, key)) is None:
+            caught, different = engine.one(engine.step("columns/draw_probe", drawn=draws, limit=limit))
+        else:
+            low = np.sort(held[held < limit])
+            caught, different = len(low), np.count_nonzero(np.diff(low, prepend=-1))
         # Different rows share a key by chance too, at a rate of count / DRAWS.
         return bool(
             abs(caught - expected) < 0.03 * expected and different > (0.99 - training.count / DRAWS) * caught
@@ -69,8 +77,11 @@ def _probed(training: Dataset, widths: Sequence[int], fewest_cells: int = SMALL)
 
     if training.count * max(len(training.features), 1) <= fewest_cells:
         return None
-    each = (_quick(training, width) for width in widths)
-    return next((draws for draws in each if training.cached(("probe", draws), partial(passes, draws))), None)
+    for width in widths:
+        draws = _quick(training, key := _varied(training, _ordered(training), width))
+        if training.cached(("probe", draws), partial(passes, key, draws)):
+            return draws
+    return None
 
 
 def tie_breakers(training: Dataset) -> list[Sql]:
@@ -89,7 +100,7 @@ def _drawn_by(training: Dataset, copies: str, **holes: int) -> Sql:
 
 def sample(training: Dataset, size: int) -> Sql:
     """About `size` rows with their `draw`, or all if there are no more, to follow FROM."""
-    limit = min(DRAWS, DRAWS * size // training.count)
+    limit = draw_limit(training, size)
     return sql("(SELECT * FROM {drawn} AS drawn WHERE draw < {limit})", drawn=drawn(training), limit=limit)
 
 
@@ -97,22 +108,65 @@ def rough_sample(training: Dataset, size: int) -> Sql:
     """Like `sample` in one scan and never a sort, but the copies of a row are all taken or all left."""
     if training.count <= size:
         return training.rows
-    # Whole numbers repeat, and in real tables far more often than their ranges suggest.
-    fractional = sum(
-        f.present > 0 and not f.categorical and variety(f) == math.inf for f in training.features
-    )
-    draws = _quick(training, _KEY_WIDTHS[fractional < 2])
+    draws = _quick(training, rough_key(training))
     query = "(SELECT * FROM ({draws}) AS drawn WHERE draw < {limit})"
-    return sql(query, draws=draws, limit=DRAWS * size // training.count)
+    return sql(query, draws=draws, limit=draw_limit(training, size))
 
 
-def _quick(training: Dataset, width: int) -> Sql:
-    """Draws from the few features that seem to vary most."""
-    ordered = [feature for feature in training.features if not feature.categorical and feature.present]
-    varied = sorted(ordered, key=variety, reverse=True)[:width]
+def draw_limit(training: Dataset, size: int) -> int:
+    """About `size` rows have a lower draw."""
+    return min(DRAWS, DRAWS * size // training.count)
+
+
+def rough_key(training: Dataset) -> list[Feature]:
+    """The features from which `rough_sample` draws."""
+    telling = [f for f in _ordered(training) if f.low != f.high and f.present > training.count / 2]
+    # Whole numbers repeat, and in real tables far more often than their ranges suggest.
+    fractional = sum(variety(feature) == math.inf for feature in telling)
+    return _varied(training, telling, _KEY_WIDTHS[fractional < 2])
+
+
+def _ordered(training: Dataset) -> list[Feature]:
+    return [feature for feature in training.features if not feature.categorical and feature.present]
+
+
+def _varied(training: Dataset, candidates: list[Feature], width: int) -> list[Feature]:
+    """The few candidates that seem to vary most, or if those vary too little, all the features."""
+    varied = sorted(candidates, key=variety, reverse=True)[:width]
     enough = math.prod(variety(feature) + 1 for feature in varied) > 100 * training.count
-    keyed = _keyed(training, varied if enough else training.features)
-    return training.engine.step("columns/draw", columns=training.columns, keyed=keyed)
+    return varied if enough else training.features
+
+
+def _quick(training: Dataset, key: list[Feature]) -> Sql:
+    return training.engine.step("columns/draw", columns=training.columns, keyed=_keyed(training, key))
+
+
+def held_draws(training: Dataset, key: Sequence[Feature]) -> NDArray[np.int64] | None:
+    """What `columns/draw` gives each row of the snapshot from these features, if it holds them."""
+    if (snapshot := training.held(key)) is None:
+        return None
+
+    def draws() -> NDArray[np.int64]:
+        *factors, shift = _factors(training.seed, len(key))
+        keys = np.full(training.count, shift)
+        for feature, factor in zip(key, factors, strict=True):
+            (x,), boolean = snapshot.numbers([feature]), feature.column.family == "boolean"
+            known = np.abs(x) <= (1 if boolean else _reach(feature))
+            wholes = np.floor(np.where(known, x, 0) * (1 if boolean else _scale(feature))).astype(np.int64)
+            wholes[~known] = _NO_NUMBER
+            keys += _residue(_residue(wholes) * factor)
+        squared = _residue(_residue(keys) * keys)
+        return _residue(_residue(squared * squared) * keys)
+
+    return training.cached(("draws", training.rows, training.seed, *key), draws)
+
+
+def _residue(wholes: NDArray[np.int64]) -> NDArray[np.int64]:
+    """In place. numpy divides by a constant several times as fast as it takes a remainder."""
+    multiples = wholes // DRAWS
+    multiples *= DRAWS
+    wholes -= multiples
+    return wholes
 
 
 def variety(feature: Feature) -> float:
@@ -127,18 +181,17 @@ def _keyed(training: Dataset, features: list[Feature]) -> Sql:
 
 def keyed_by(training: Dataset, numbers: list[Sql]) -> Sql:
     """The rows with a `row_key` made from some BIGINTs and the seed."""
-    # Python promises the same sequence from random() in every release.
-    chance = random.Random(training.seed)
-    terms = [
-        sql(
-            "coalesce({x} % 2147483647, 1234567891) * {factor} % 2147483647",
-            x=number,
-            factor=1 + int(chance.random() * (DRAWS - 1)),
-        )
-        for number in numbers
-    ]
-    shift = cast(int(chance.random() * DRAWS), "BIGINT")
-    return training.engine.step("columns/keyed", terms=balanced("+", [shift, *terms]), rows=training.rows)
+    *factors, shift = _factors(training.seed, len(numbers))
+    term = "coalesce({x} % 2147483647, {none}) * {factor} % 2147483647"
+    terms = [sql(term, x=x, none=_NO_NUMBER, factor=a) for x, a in zip(numbers, factors, strict=True)]
+    total = balanced("+", [cast(shift, "BIGINT"), *terms])
+    return training.engine.step("columns/keyed", terms=total, rows=training.rows)
+
+
+def _factors(seed: int, count: int) -> list[int]:
+    """One for each number of a key, and then its shift."""
+    chance = random.Random(seed)  # Python promises the same sequence from random() in every release
+    return [*(1 + int(chance.random() * (DRAWS - 1)) for _ in range(count)), int(chance.random() * DRAWS)]
 
 
 def whole_number(training: Dataset, feature: Feature) -> Sql:
@@ -149,11 +202,14 @@ def whole_number(training: Dataset, feature: Feature) -> Sql:
         return cast(cast(feature.value, "INTEGER"), "BIGINT")
     if feature.whole and max(map(abs, feature.range)) > 2**53:
         return feature.exact
-    reach = max(map(abs, feature.range))
     key = scaled_key(feature, _scale(feature))
     return sql(
-        "CASE WHEN abs({x}) <= {reach} THEN {key} END", x=feature.number, reach=min(reach, _FAR), key=key
+        "CASE WHEN abs({x}) <= {reach} THEN {key} END", x=feature.number, reach=_reach(feature), key=key
     )
+
+
+def _reach(feature: Feature) -> float:
+    return min(max(map(abs, feature.range)), _FAR)
 
 
 def scaled_key(feature: Feature, scale: Hole) -> Sql:

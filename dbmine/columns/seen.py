@@ -100,7 +100,7 @@ def seen_in(training: Dataset) -> tuple[Seen, ...]:
 
 
 def seen_with_deciles(training: Dataset) -> tuple[Seen, ...]:
-    """What a model keeps. The numbers' histograms cost one more scan."""
+    """What a model keeps. The numbers' histograms cost a scan, unless bins have drawn a sample already."""
     binned = [
         f for f in training.features if f.present and (f.column.family == "boolean" or not f.categorical)
     ]
@@ -113,6 +113,11 @@ def seen_with_deciles(training: Dataset) -> tuple[Seen, ...]:
 def _text_counts(training: Dataset, most: int) -> dict[str, dict[Value, int]]:
     counts: dict[str, dict[Value, int]] = defaultdict(dict)
     for tally in training.tallies.values():
+        if tally.listed is not None:
+            for column in tally.columns:
+                commonest = sorted(tally.totals(column), key=lambda line: -line[1])[:most]
+                counts[column] = {value: rows for value, rows, _ in commonest}
+            continue
         query = training.engine.step("columns/commonest_texts", tally=tally.table, most=most)
         for position, value, rows in training.engine.fetch(query):
             counts[tally.columns[position]][value] = int(rows)

@@ -156,9 +156,17 @@ def constant(column: Column, value: Value) -> Sql:
 
 
 def read_target(
-    engine: Engine, rows: Sql, name: str, type: str, task: str
+    engine: Engine,
+    rows: Sql,
+    name: str,
+    type: str,
+    task: str,
+    found: list[tuple[Value, int, float]] | None = None,
 ) -> tuple[Target, list[float], str]:
-    """From rows of `y` and `w`: the target, the weight of each class, and the reason for the task."""
+    """From rows of `y` and `w`: the target, the weight of each class, and the reason for the task.
+
+    `found` are its `target_values`, if those are known.
+    """
     kind = family(type)
     if kind == "other" or (task == "regress" and kind not in (*NUMBERS, "boolean")):
         raise Error(
@@ -166,10 +174,7 @@ def read_target(
         )
     if task == "regress" or (task == "auto" and kind in NUMBERS and _plainly_amounts(engine, rows)):
         return Target(name, type), [], "a number" if task == "auto" else "task is regress"
-    query = engine.step("columns/values", value=sql("y"), weight=sql("w"), rows=rows, limit=MAX_CLASSES + 1)
-    found = sorted(
-        ((plain(x), n, float(w)) for x, n, w in engine.fetch(query)), key=lambda row: label(row[0])
-    )
+    found = found or target_values(engine, rows)
     classes = tuple(row[0] for row in found)
     if task == "auto" and kind in NUMBERS and not _look_like_classes(kind, classes, sum(r[1] for r in found)):
         return Target(name, type), [], "a number"
@@ -182,6 +187,12 @@ def read_target(
         "task is classify" if task == "classify" else f"{len(classes)} different values, taken as classes"
     )
     return Target(name, type, classes), [row[2] for row in found], reason
+
+
+def target_values(engine: Engine, rows: Sql) -> list[tuple[Value, int, float]]:
+    """The values of `y` in order, each with its rows and weight: all of them, or one more than the limit."""
+    query = engine.step("columns/values", value=sql("y"), weight=sql("w"), rows=rows, limit=MAX_CLASSES + 1)
+    return sorted(((plain(x), n, float(w)) for x, n, w in engine.fetch(query)), key=lambda row: label(row[0]))
 
 
 def _plainly_amounts(engine: Engine, rows: Sql) -> bool:

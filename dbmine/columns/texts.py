@@ -4,7 +4,9 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, TypeAlias
 
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Hole, Sql, alias, balanced, literal, name, sql
@@ -15,6 +17,7 @@ Select: TypeAlias = Callable[[list[Sql]], Sql]
 """From some expressions to rows that have them, `w` and any `y`, to follow FROM."""
 
 _MANY_ROWS, _HEAD = 200_000, 10_000
+_LISTED = 2_000
 _PACKED, _PACK_CELLS = 6, 10_000
 _DIGITS = "([0-9]+([., '\u00a0\u202f][0-9]{2,3})*([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?"
 _NUMBER = f"^[ \t\u00a0]*[-+(\u2212]?[$€£]? ?{_DIGITS} ?[%$€£)]?[ \t\u00a0]*$"
@@ -42,6 +45,24 @@ class Text:
     an_amount: str | None
     a_date: str | None
     mean_length: float
+
+    @classmethod
+    def of(cls, rows: Mapping[str, int]) -> "Text":
+        """From the rows of each of a few values, as `columns/text_profile` does for any number."""
+        numbers, dates = ({*filter(re.compile(form).fullmatch, rows)} for form in (_NUMBER, _DATE))
+        words = rows.keys() - numbers
+        amounts = [number for number in numbers if not number.isdigit()]
+        return cls(
+            sum(rows.values()),
+            len(rows),
+            sum(rows[number] for number in numbers),
+            sum(rows[date] for date in dates),
+            len(words),
+            min(words, default=None),
+            min(amounts, default=None),
+            min(dates, default=None),
+            sum(map(len, rows)) / len(rows),
+        )
 
     @property
     def holds_codes(self) -> bool:
@@ -77,6 +98,8 @@ class Tally:
     columns: list[str]
     by_class: bool
     """Whether each class is counted apart, under its `label`."""
+    listed: dict[str, list[tuple[str, int, int, float]]] | None
+    """Each column's values in order, with a label, rows and a weight, unless there are too many to fetch."""
 
     @classmethod
     def of(
@@ -93,10 +116,26 @@ class Tally:
                 holes = {"positions": pack, "values": names, "keys": [*names, *keys]}
                 step, rows = "columns/text_tallies", select([alias(cells[at], f"v{at}") for at in pack])
             each.append(engine.step(step, label=keys or 0, rows=rows, **holes))
-        return cls(engine, engine.materialise(balanced("UNION ALL", each)), list(values), by_class)
+        table, columns = engine.materialise(balanced("UNION ALL", each)), list(values)
+        lines = engine.fetch(engine.step("columns/tallied_texts", tally=table, limit=_LISTED + 1))
+        if len(lines) > _LISTED:
+            return cls(engine, table, columns, by_class, None)
+        listed: dict[str, list[Any]] = {column: [] for column in columns}
+        for position, *line in sorted(lines):
+            listed[columns[position]].append(tuple(line))
+        return cls(engine, table, columns, by_class, listed)
+
+    def totals(self, column: str) -> list[tuple[str, int, float]]:
+        """A `listed` column's values in order, each with its rows and weight."""
+        assert self.listed is not None
+        alike = ((value, [*lines]) for value, lines in groupby(self.listed[column], itemgetter(0)))
+        return [(value, sum(x[2] for x in lines), sum(x[3] for x in lines)) for value, lines in alike]
 
     def profiles(self) -> dict[str, Text]:
         """Of the columns that are not wholly NULL."""
+        if self.listed is not None:
+            rows = {column: {value: n for value, n, _ in self.totals(column)} for column in self.columns}
+            return {column: Text.of(values) for column, values in rows.items() if values}
         query = self.engine.step(
             "columns/text_profile", tally=self.table, number=literal(_NUMBER), date=literal(_DATE)
         )

@@ -12,7 +12,7 @@ from dbmine.engines.fragments import sql
 
 def folds_of(db, query, seed=0):
     engine = DuckDBEngine(db.connection)
-    training = prepare(Call(None, engine, "test"), engine.open(query), {"target": "y", "seed": seed})
+    training = prepare(Call(db._session, engine, "test"), engine.open(query), {"target": "y", "seed": seed})
     return Counter(engine.fetch(sql("SELECT x0, fold FROM {rows}", rows=k_folds(training, 4).rows)))
 
 

@@ -1,6 +1,15 @@
+from dataclasses import replace
+
+import duckdb
+import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from dbmine.columns import texts
+from dbmine.columns.texts import Tally
+from dbmine.engines.duck import DuckDBEngine
+from dbmine.engines.fragments import name, sql
 
 SOURCE = """
 SELECT ['Gold', 'gold', NULL][i % 3 + 1] COLLATE nocase AS a, 'b' || i % 7 AS b, 'c' || i % 2 AS c,
@@ -23,3 +32,23 @@ def test_counts_by_class_find_the_same_leak(db):
         'v' || if(i % 10 = 0, 0, i % 3) AS strong FROM range(40000) t(i)"""
     notes = [train(source, target="y").info["notes"][-1] for train in (db.naive_bayes, db.one_r)]
     assert notes[0] == notes[1] and notes[0].startswith('"leak" alone')
+
+
+@settings(max_examples=60, deadline=None)
+@given(
+    st.lists(
+        st.text("0123456789.,-/ $%eE\n\u00a0\u0663", max_size=8)
+        | st.sampled_from(["2020-01-02", "3 Mar 1999 10:00", "1/2/21\n", "n/a", "1,234.5", "é"]),
+        min_size=1,
+        max_size=30,
+    )
+)
+def test_a_few_values_are_profiled_as_the_engine_profiles_many(values):
+    engine = DuckDBEngine(duckdb.connect())
+    rows = engine.upload(pa.table({"x": values, "w": [1.0] * len(values)}))
+
+    def select(cells):
+        return sql("(SELECT {cells}, w FROM {rows})", cells=cells, rows=rows)
+
+    tally = Tally.of(engine, {"x": name("x")}, select, len(values), False)
+    assert tally.listed and tally.profiles() == replace(tally, listed=None).profiles()

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from dbmine.algorithms.bayes.moments import Moments, class_moments
 from dbmine.algorithms.bayes.naive import Frequencies, Gaussian, NaiveBayes
 from dbmine.call import Call
 from dbmine.columns.counting.values import ValueCounts, value_counts
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
+from dbmine.columns.moments import Moments, moments
 from dbmine.errors import Error, quoted
 from dbmine.models.fitted import About
 
@@ -30,12 +30,12 @@ def fit(call: Call, training: Dataset, laplace: float, max_categories: int) -> N
     if constant := [feature.name for feature in numeric if feature.range[0] == feature.range[1]]:
         call.note(f"Left out for having a single value: {quoted(constant)}.")
         numeric = [feature for feature in numeric if feature.name not in constant]
-    weights, moments = class_moments(training, numeric, len(target.classes))
+    weights, by_class = moments(training, numeric, len(target.classes))
     counts = value_counts(training, categorical, len(target.classes))
     return NaiveBayes(
         About.of(call, training),
         tuple(weights.tolist()),
-        tuple(_gaussian(call, *each) for each in zip(numeric, moments, strict=True)),
+        _gaussians(call, numeric, by_class),
         tuple(
             _frequencies(call, *each, laplace, max_categories)
             for each in zip(categorical, counts, strict=True)
@@ -43,16 +43,19 @@ def fit(call: Call, training: Dataset, laplace: float, max_categories: int) -> N
     )
 
 
-def _gaussian(call: Call, feature: Feature, moments: Moments) -> Gaussian:
+def _gaussians(call: Call, features: list[Feature], by_class: Moments) -> tuple[Gaussian, ...]:
     """What a class cannot show is taken from the whole column, so that no unit of measure matters."""
-    whole = moments.pooled()
-    spread = max(float(whole.deviation[0]), 1e-150)
-    flat = (moments.deviation <= _ROUNDING * np.abs(moments.mean)) & (moments.rows > 1)
-    if flat.any():
-        call.note(f'"{feature.name}" does not vary in some class, which gets a thousandth of its deviation.')
-    deviations = np.where(moments.rows < 2, spread, np.where(flat, _NARROWEST * spread, moments.deviation))
-    means = np.where(moments.rows > 0, moments.mean, whole.mean)
-    return Gaussian(feature.column, tuple(means.tolist()), tuple(deviations.tolist()))
+    whole = by_class.pooled()
+    spread, own = np.maximum(whole.deviation, 1e-150), by_class.deviation
+    flat = (own <= np.maximum(_ROUNDING * np.abs(by_class.mean), 1e-160)) & (by_class.rows > 1)
+    for at in np.flatnonzero(flat.any(axis=1)):
+        call.note(
+            f'"{features[at].name}" does not vary in some class, which gets a thousandth of its deviation.'
+        )
+    deviations = np.where(by_class.rows < 2, spread, np.where(flat, _NARROWEST * spread, own)).tolist()
+    means = np.where(by_class.rows > 0, by_class.mean, whole.mean).tolist()
+    each = zip(features, means, deviations, strict=True)
+    return tuple(Gaussian(feature.column, tuple(mean), tuple(deviation)) for feature, mean, deviation in each)
 
 
 def _frequencies(call: Call, feature: Feature, counts: ValueCounts, laplace: float, most: int) -> Frequencies:

@@ -40,6 +40,19 @@ class Block:
             np.add(batch[f"c{at}"].to_numpy(), span.start, out=slots[at], dtype=np.int32)
         return cls(encoding.width, dense, slots, batch["y"].to_numpy(), batch["w"].to_numpy())
 
+    @classmethod
+    def of_numbers(cls, encoding: Encoding, numbers: Floats, y: Floats, w: Floats) -> Block:
+        """As `scaling.encoded` would make it, from (n_numbers, n_rows) with NaN, if there is no category."""
+        dense, count = np.empty((encoding.dense, len(y))), len(numbers)
+        means, scales = np.array([(n.mean, n.scale) for n in encoding.numbers]).reshape(-1, 2).T[..., None]
+        dense[0], scaled = 1, dense[1 : 1 + count]
+        np.subtract(numbers, means, out=scaled)
+        scaled *= 1 / scales
+        gappy = [at for at, number in enumerate(encoding.numbers) if number.flagged]
+        dense[1 + count :] = missing = np.isnan(numbers[gappy])
+        scaled[gappy] = np.where(missing, 0, scaled[gappy])
+        return cls(encoding.width, dense, np.empty((0, len(y)), np.int32), y, w)
+
     def take(self, rows: NDArray[np.intp]) -> Block:
         dense, slots = self.dense.take(rows, axis=1), self.slots.take(rows, axis=1)
         return Block(self.width, dense, slots, self.y[rows], self.w[rows])

@@ -1,7 +1,5 @@
 """Learn an `Encoding` from the training rows, and write it as SQL over them."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from dbmine.algorithms.learners.encoding import Category, Encoding, Number, usable_scale
@@ -10,6 +8,7 @@ from dbmine.columns.counting import codes
 from dbmine.columns.counting.values import value_counts
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
+from dbmine.columns.moments import moments
 from dbmine.columns.roles import aggregate
 from dbmine.engines.fragments import Sql, alias, cast, name, sql, subquery
 from dbmine.errors import plural
@@ -22,25 +21,28 @@ def rough_encoding(call: Call, training: Dataset, levels: int | None) -> Encodin
 
     `levels` is the most categories, over all columns, to have slots of their own.
     """
-    ordered = [feature for feature in training.features if not feature.categorical]
-    for feature in ordered:
-        feature.require_finite()
-    centres = head_means(training, [feature.number for feature in ordered])
+    ordered = _ordered(training)
+    if snapshot := training.held(ordered):
+        head = snapshot.numbers(ordered, slice(_HEAD))
+        centres = (np.nansum(head, axis=1) / np.maximum((head == head).sum(axis=1), 1)).tolist()
+    else:
+        centres = head_means(training, [feature.number for feature in ordered])
     numbers = [_rough(training, feature, centre) for feature, centre in zip(ordered, centres, strict=True)]
     return Encoding(tuple(numbers), _categories(call, training, levels))
 
 
 def exact_encoding(call: Call, training: Dataset, levels: int | None) -> Encoding:
     """With each number's weighted mean and deviation, at the cost of one scan."""
-    rough, features = rough_encoding(call, training, levels), _by_name(training)
-    probes = [n.plain() if abs(n.mean) < n.scale / 4 else n for n in rough.numbers]
-    figures = [f for n in probes for f in _moments(training, features[n.column.name], n)]
-    found = iter(aggregate(training.engine, training.rows, figures))
-    numbers = []
-    for number in probes:
-        mean, square = (float(next(found) or 0) for _ in range(2))
-        numbers.append(number.shifted(mean, square - mean**2))
-    return replace(rough, numbers=tuple(numbers))
+    ordered, numbers = _ordered(training), []
+    if ordered:
+        found = moments(training, ordered)[1]
+        for feature, (mean,), (spread,) in zip(
+            ordered, found.mean.tolist(), found.spread.tolist(), strict=True
+        ):
+            numbers.append(
+                Number(feature.column, mean, usable_scale(spread), feature.present < training.count)
+            )
+    return Encoding(tuple(numbers), _categories(call, training, levels))
 
 
 def head_means(training: Dataset, values: list[Sql]) -> list[float | None]:
@@ -64,6 +66,13 @@ def encoded(
     return subquery(codes.encode(training.engine, rows, dict(enumerate(codings)), cells))
 
 
+def _ordered(training: Dataset) -> list[Feature]:
+    ordered = [feature for feature in training.features if not feature.categorical]
+    for feature in ordered:
+        feature.require_finite()
+    return ordered
+
+
 def _by_name(training: Dataset) -> dict[str, Feature]:
     return {feature.name: feature for feature in training.features}
 
@@ -84,14 +93,6 @@ def _scaled(feature: Feature, number: Number) -> Sql:
 def _filled(training: Dataset, feature: Feature, number: Number, scaled: bool) -> Sql:
     value, fill = (_scaled(feature, number), 0.0) if scaled else (feature.number, number.mean)
     return value if feature.present == training.count else sql("coalesce({x}, {fill})", x=value, fill=fill)
-
-
-def _moments(training: Dataset, feature: Feature, number: Number) -> list[Sql]:
-    z = _scaled(feature, number)
-    powers = [z, sql("{z} * {z}", z=z)]
-    if not training.weighted:
-        return [sql("avg({power})", power=power) for power in powers]
-    return [training.engine.step("learners/weighted_mean", value=power) for power in powers]
 
 
 def _categories(call: Call, training: Dataset, levels: int | None) -> tuple[Category, ...]:

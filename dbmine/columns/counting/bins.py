@@ -15,9 +15,9 @@ from dbmine.columns.counting.codes import BinMapper, Bins, Ints, Steps, bin_mapp
 from dbmine.columns.counting.counts import Measure, count
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature, from_number, per_number
-from dbmine.columns.sampling import rough_sample
+from dbmine.columns.samples import Sample, sorted_sample
 from dbmine.columns.types import TEMPORAL, Value, label
-from dbmine.engines.fragments import Sql, alias, name, sql, subquery
+from dbmine.engines.fragments import alias, name, sql, subquery
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -81,12 +81,14 @@ def note_rough_cuts(call: Call, training: Dataset, classes: int = 1) -> None:
 
 def quantile_edges(histogram: ValueCounts, bins: int) -> Ints:
     """The edges nearest to the quantiles. Equal values stay together, so there may be fewer bins."""
-    running = histogram.weights.sum(axis=0).cumsum()
+    weights = histogram.weights
+    running = (weights[0] if len(weights) == 1 else weights.sum(axis=0)).cumsum()
     if len(running) <= bins:
         return np.arange(1, len(running))
-    wanted = running[-1] * np.arange(1, bins) / bins
-    turning_points = (running[:-2] + running[1:-1]) / 2
-    return np.unique(np.searchsorted(turning_points, wanted * (1 - 1e-12)) + 1).astype(np.int64)
+    wanted = running[-1] * np.arange(1, bins) / bins * (1 - 1e-12)
+    above = running.searchsorted(wanted).clip(1, len(running) - 2)
+    nearest = above + ((running[above - 1] + running[above]) / 2 < wanted)
+    return np.array(sorted({*nearest.tolist()}), np.int64)
 
 
 def mdl_edges(histogram: ValueCounts, bins: int | None = None) -> Ints:
@@ -195,16 +197,31 @@ def _information(weights: Floats) -> Floats:
 def _histograms(training: Dataset, classes: int) -> Iterator[ValueCounts]:
     """A large table is counted in fine bins. Where only quantiles are wanted, a sample does as well."""
     if is_small(training, classes):
-        yield from exact_counts(training, classes)
-    elif classes == 1 and not training.weighted and (sample := _fair_sample(training)):
-        yield from _of_values(training, sample, classes)
-    else:
-        yield from _of_fine_bins(training, classes)
+        return exact_counts(training, classes)
+    if classes == 1 and not training.weighted and (sample := _fair_sample(training)):
+        return map(_of_sorted, training.features, sample.values)
+    return _of_fine_bins(training, classes)
 
 
 def exact_counts(training: Dataset, classes: int = 1) -> Iterator[ValueCounts]:
     """A cell for each value of each feature. The rows are fetched, so the table must be small."""
-    return _of_values(training, _fetched(training, training.rows, name("y") if classes > 1 else 0), classes)
+    features = training.features
+    if classes == 1 and not training.weighted:
+        yield from map(_of_sorted, features, sorted_sample(training, features, training.count).values)
+        return
+    if snapshot := training.held(features):
+        y, w, columns = snapshot.y, snapshot.w, (snapshot.exact(feature) for feature in features)
+    else:
+        cells = [alias(feature.exact, f"v{at}") for at, feature in enumerate(features)]
+        cells += [alias(name("y") if classes > 1 else 0, "label"), name("w")]
+        query = sql("SELECT {cells} FROM {rows} AS source", cells=cells, rows=training.rows)
+        *fetched, y, w = training.engine.arrays(query).values()
+        columns = ((np.ma.compressed(x), ~np.ma.getmaskarray(x)) for x in fetched)
+    labels = np.asarray(y, np.int64) * (classes > 1)
+    for feature, (seen, present) in zip(features, columns, strict=True):
+        values, cell = np.unique(_typed(feature, seen), return_inverse=True)
+        sums = np.bincount(labels[present] * len(values) + cell, w[present], classes * len(values))
+        yield ValueCounts(feature, values, values, sums.reshape(classes, len(values)).astype(np.float64))
 
 
 def _where_present(training: Dataset, feature: Feature) -> Dataset:
@@ -212,13 +229,7 @@ def _where_present(training: Dataset, feature: Feature) -> Dataset:
     return replace(training, rows=rows, count=feature.present, features=[feature])
 
 
-def _fetched(training: Dataset, rows: Sql, label: Sql | int, *more: Sql) -> dict[str, NDArray[Any]]:
-    cells = [alias(feature.exact, f"v{at}") for at, feature in enumerate(training.features)]
-    cells += [alias(label, "label"), name("w"), *more]
-    return training.engine.arrays(sql("SELECT {cells} FROM {rows} AS source", cells=cells, rows=rows))
-
-
-def _fair_sample(training: Dataset) -> dict[str, NDArray[Any]] | None:
+def _fair_sample(training: Dataset) -> Sample | None:
     """A quick sample takes all the copies of a row or none, so it serves only if copies prove rare."""
     spans = [
         f.high - f.low + 1 if f.column.family == "integer" and f.present else math.inf
@@ -226,24 +237,20 @@ def _fair_sample(training: Dataset) -> dict[str, NDArray[Any]] | None:
     ]
     if sum(map(math.log, spans)) < math.log(training.count):
         return None
-    sample = rough_sample(training, EXACT_ROWS)
-    rows = sql("(SELECT * FROM {rows} AS drawn LIMIT {most})", rows=sample, most=2 * EXACT_ROWS)
-    found = _fetched(training, rows, 0, name("draw"))
-    caught, different = len(found["draw"]), len(np.unique(found["draw"]))
-    return found if abs(caught - EXACT_ROWS) < 0.01 * EXACT_ROWS and different > 0.9 * caught else None
+    sample = sorted_sample(training, training.features, EXACT_ROWS)
+    return sample if abs(sample.caught - 1) < 0.01 and sample.different > 0.9 * sample.caught else None
 
 
-def _of_values(training: Dataset, found: dict[str, NDArray[Any]], classes: int) -> Iterator[ValueCounts]:
-    labels, weights = np.asarray(found["label"], np.int64), np.asarray(found["w"], np.float64)
-    for at, feature in enumerate(training.features):
-        present = ~np.ma.getmaskarray(found[f"v{at}"])
-        seen = np.ma.getdata(found[f"v{at}"])[present].astype(np.int64 if feature.whole else np.float64)
-        if classes == 1 and not training.weighted:
-            values, sums = np.unique(seen, return_counts=True)
-        else:
-            values, cell = np.unique(seen, return_inverse=True)
-            sums = np.bincount(labels[present] * len(values) + cell, weights[present], classes * len(values))
-        yield ValueCounts(feature, values, values, sums.reshape(classes, len(values)).astype(np.float64))
+def _of_sorted(feature: Feature, values: NDArray[Any]) -> ValueCounts:
+    values, rows = _typed(feature, values), np.ones(len(values))
+    if (repeats := values[1:] == values[:-1]).any():
+        ends = np.append(np.flatnonzero(~repeats), len(values) - 1)
+        values, rows = values[ends], np.diff(ends, prepend=-1).astype(np.float64)
+    return ValueCounts(feature, values, values, rows[None])
+
+
+def _typed(feature: Feature, exact: NDArray[Any]) -> NDArray[Any]:
+    return exact.astype(np.int64 if feature.whole else np.float64, copy=False)
 
 
 def _of_fine_bins(training: Dataset, classes: int) -> Iterator[ValueCounts]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
+from dbmine.columns.texts import Tally
 from dbmine.columns.types import Value, plain
 from dbmine.engines.fragments import Hole, Sql, join, name, sql
 from dbmine.errors import Error, quoted
@@ -34,8 +35,14 @@ def value_counts(
     training: Dataset, features: Sequence[Feature], classes: int = 1, most: int | None = None
 ) -> list[ValueCounts]:
     """Each feature's values with their weights: either by class, or only the `most` commonest."""
-    found = {}
-    for query, names in _queries(training, features, classes):
+    found, tally = {}, training.tallies.get(training.rows)
+    if tally and classes > 1 and not tally.by_class:
+        tally = None
+    listed = (tally and tally.listed) or {}
+    for column in listed.keys() & {feature.name for feature in features}:
+        counts = _tabulated([(0, x, y if classes > 1 else 0, w) for x, y, _, w in listed[column]], classes)
+        found[column] = counts.commonest(most) if most else counts
+    for query, names in _queries(training, [f for f in features if f.name not in found], classes, tally):
         if most:
             query = training.engine.step("counts/commonest", counted=query, most=most)
         found.update(_read(training, query, names, classes))
@@ -43,12 +50,10 @@ def value_counts(
 
 
 def _queries(
-    training: Dataset, features: Sequence[Feature], classes: int
+    training: Dataset, features: Sequence[Feature], classes: int, tally: Tally | None
 ) -> Iterator[tuple[Sql, dict[int, str]]]:
     """Queries that count the features, each with the name that goes with each `at_column`."""
-    tally, labels = training.tallies.get(training.rows), [name("label")] * (classes > 1)
-    if tally and labels and not tally.by_class:
-        tally = None
+    labels = [name("label")] * (classes > 1)
     tallied = {column: at for at, column in enumerate(tally.columns)} if tally else {}
     if tally and (names := {tallied[f.name]: f.name for f in features if f.name in tallied}):
         holes: dict[str, Hole] = {"label": labels or 0, "keys": [name("position"), name("value"), *labels]}

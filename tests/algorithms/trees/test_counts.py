@@ -15,7 +15,7 @@ from tests.algorithms.trees.oracle import FULL, random_table, shape
 
 def prepared(db, source):
     engine = DuckDBEngine(db.connection)
-    return prepare(Call(None, engine, "test"), engine.open(source), {"target": "y"})
+    return prepare(Call(db._session, engine, "test"), engine.open(source), {"target": "y"})
 
 
 @pytest.mark.parametrize("value", ["i", "exp(i / 300)", "i % 2 * 1e9 + i / 7", "if(i % 3 = 0, -i / 1e9, 0)"])

@@ -6,8 +6,9 @@ for each class. DuckDB streams blocks to BLAS. A remote engine, or `execution="s
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from functools import reduce
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from dbmine.columns.dataset import Dataset
 from dbmine.engines.fragments import Sql, alias, balanced, name, sql
 from dbmine.errors import Error
 
+T = TypeVar("T")
+
 MAX_WIDTH = 5000
 MAX_LEVELS = 1000
 
@@ -36,16 +39,35 @@ def passes(
             f"the features encode to {encoding.width:,} inputs, and the limit is {MAX_WIDTH:,}. "
             "Name fewer in features."
         )
-    engine, rows = training.engine, encoded(training, encoding, training.rows)
-    rows = rows if basis is None else _mixed(rows, encoding, basis)
+    engine, ordered = training.engine, [feature for feature in training.features if not feature.categorical]
     held = call.execution == "memory" or training.count <= engine.resources.rows_within(
         8 * row_cells(encoding)
     )
+    size = _block_rows(training, encoding)
+    if (snapshot := training.held(ordered)) and not encoding.categories and basis is None:
+
+        def cut_out(rows: slice) -> Block:
+            return Block.of_numbers(
+                encoding, snapshot.numbers(ordered, rows), snapshot.y[rows], snapshot.w[rows]
+            )
+
+        parts = [slice(start, start + size) for start in range(0, training.count, size)]
+        return _Streamed(training, lambda: parts, cut_out, repeated and held).sums
+    rows = encoded(training, encoding, training.rows)
+    rows = rows if basis is None else _mixed(rows, encoding, basis)
     if not call.streams or (repeated and encoding.categories and not held):
         rows = engine.materialise(sql("SELECT * FROM {rows} AS encoded", rows=rows))
     if call.streams:
-        return _Streamed(training, encoding, rows, repeated and held).sums
+        stream = partial(batches, engine, rows, size)
+        return _Streamed(training, stream, partial(Block.of, encoding), repeated and held).sums
     return Aggregated(engine, encoding, rows, training.classifies).sums
+
+
+def _block_rows(training: Dataset, encoding: Encoding) -> int:
+    """Adding up each block's Gram matrix must not cost more than making it."""
+    classes = len(training.target.classes) if training.target else 0
+    rows = training.engine.resources.batch_rows(20 * (row_cells(encoding) + classes))
+    return max(rows, 2048, 4 * encoding.dense, 16 * (encoding.width - encoding.dense))
 
 
 def _mixed(rows: Sql, encoding: Encoding, basis: Floats) -> Sql:
@@ -68,28 +90,21 @@ def plain_passes(call: Call, training: Dataset, encoding: Encoding) -> Pass:
     return sums
 
 
-class _Streamed:
-    def __init__(self, training: Dataset, encoding: Encoding, rows: Sql, hold: bool) -> None:
-        self._engine, self._encoding, self._rows = training.engine, encoding, rows
-        self._classifies, resources = training.classifies, training.engine.resources
-        classes = len(training.target.classes) if training.target else 0
-        slots = encoding.width - encoding.dense
-        # Adding up each block's Gram matrix must not cost more than making it.
-        self._size = max(
-            resources.batch_rows(20 * (row_cells(encoding) + classes)), 2048, 4 * encoding.dense, 16 * slots
-        )
-        self._held = (
-            [Block.of(encoding, b) for b in batches(self._engine, rows, self._size)] if hold else None
-        )
+class _Streamed(Generic[T]):
+    """Sums over the `parts` of the rows, each made into a block on one of the threads."""
+
+    def __init__(
+        self, training: Dataset, parts: Callable[[], Iterable[T]], block: Callable[[T], Block], hold: bool
+    ) -> None:
+        self._map, self._classifies = training.engine.resources.map, training.classifies
+        self._parts, self._block = parts, block
+        self._held = [*self._map(block, parts())] if hold else None
 
     def sums(self, weights: Floats, curved: bool) -> Sums:
-        return reduce(Sums.__add__, self._each(lambda block: self._block_sums(block, weights, curved)))
-
-    def _each(self, work: Callable[[Block], Sums]) -> Iterator[Sums]:
+        work = partial(self._block_sums, weights=weights, curved=curved)
         if self._held is not None:
-            return self._engine.resources.map(work, self._held)
-        stream = batches(self._engine, self._rows, self._size)
-        return self._engine.resources.map(lambda batch: work(Block.of(self._encoding, batch)), stream)
+            return reduce(Sums.__add__, self._map(work, self._held))
+        return reduce(Sums.__add__, self._map(lambda part: work(self._block(part)), self._parts()))
 
     def _block_sums(self, block: Block, weights: Floats, curved: bool) -> Sums:
         scores, w = block.scores(weights), block.w
