@@ -16,6 +16,7 @@ from dbmine.engines.remote.translation import (
 )
 
 _INFINITY = "CAST('Infinity' AS DOUBLE)"
+_MOST_BRANCHES = 80
 _MICROS = {
     "date": "(unix_date({0}) * 86400000000)",
     "timestamp": "timestampdiff(MICROSECOND, TIMESTAMP_NTZ '1970-01-01 00:00:00', {0})",
@@ -31,6 +32,28 @@ def _whole(rounded: str) -> Template:
     # That writes its operand three times, so nested roundings name theirs, or the text would be exponential.
     named = f"transform(array({{0}}), _dm_x -> {inline.format('_dm_x')})[0]"
     return lambda node: named if "4503599627370496e0" in node.this.sql("spark") else inline
+
+
+def _integer(node: exp.Expr) -> str:
+    """Spark's casts truncate, where DuckDB's round. Its floor and ceil are integers already."""
+    inner = original(node.this)
+    if isinstance(inner, exp.Floor | exp.Ceil):
+        node.set("this", exp.Var(this=f"{inner.key}({inner.this.sql('spark', identify=True)})"))
+        return "CAST({0} AS {1})"
+    return "CAST(rint({0}) AS {1})"
+
+
+def _stage(node: exp.Expr) -> None:
+    """End Spark's stage below a generator that follows very many branches.
+
+    A stage too long for the JVM to compile is run an operator at a time, and the generator and all after it
+    would then take several times as long. Coalescing to more partitions than there are moves no row.
+    """
+    outer = node.parent_select
+    if outer and any(isinstance(cell.unalias(), exp.Explode) for cell in outer.expressions):
+        text = " ".join(cell.sql("spark") for cell in node.expressions)
+        if text.count("WHEN ") > _MOST_BRANCHES:
+            node.set("hint", exp.Hint(expressions=[exp.Var(this="COALESCE(1000000)")]))
 
 
 def _matches(node: exp.Expr) -> str | None:
@@ -66,8 +89,8 @@ _TEMPLATES: dict[str, Template] = {
     "getbit": "INT(substr({0}, CAST({1} AS INT) + 1, 1) = X'31')",
     "bitwiseleftshift": "shiftleft(CAST({0} AS BIGINT), CAST({1} AS INT))",
     "bitwiserightshift": "shiftright(CAST({0} AS BIGINT), CAST({1} AS INT))",
-    # Casts. Spark's truncate, where DuckDB's round, and it writes 10,000,000 with an exponent.
-    "cast:float:integer": "CAST(rint({0}) AS {1})",
+    # Casts. Spark writes 10,000,000 with an exponent.
+    "cast:float:integer": _integer,
     "cast:decimal:integer": "CAST(round({0}) AS {1})",
     "cast:float:text": (
         "CASE WHEN abs({0}) >= 1e7 AND abs({0}) < 1e16 "
@@ -83,6 +106,7 @@ _TEMPLATES: dict[str, Template] = {
     "percentilecont": "percentile({0}, {1})",
     "percentiledisc": "percentile_disc({1}) WITHIN GROUP (ORDER BY {0})",
     "window": _numbering,
+    "select": _stage,
     # Times, texts and lists
     **{f"epoch_us:{type}": micros for type, micros in _MICROS.items()},
     **{f"epoch_ns:{type}": f"({micros} * 1000)" for type, micros in _MICROS.items()},
