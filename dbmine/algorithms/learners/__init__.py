@@ -1,5 +1,6 @@
 """Models that do arithmetic on their inputs, and so scale, fill and encode them: linear, MLP and k-NN."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
 from dbmine.call import Call
@@ -82,11 +83,12 @@ def knn(
 ) -> "Neighbours":
     """Predict from the k nearest training rows. The model holds a copy of those rows."""
     from dbmine.algorithms.learners.blocks import require_batches
-    from dbmine.algorithms.learners.nearest.reference import fit
+    from dbmine.algorithms.learners.nearest.reference import fit, held_out_scores
     from dbmine.columns.preparation import prepare
     from dbmine.models.calibration import calibrated
 
     require_batches(call)
     training = prepare(call, source, common)
     model = fit(call, training, k or 5, metric, vote, scale == "zscore")
-    return calibrated(call, model, training, calibrate or (False if k else calibrate), decides=False)
+    wanted = calibrate or (False if k else calibrate)
+    return calibrated(call, model, training, wanted, False, partial(held_out_scores, model))

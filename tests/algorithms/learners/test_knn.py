@@ -153,3 +153,20 @@ def test_ties_among_labels_go_to_the_earliest_rows(metric, levels):
     mismatches = (queries[:, None] != points).sum(axis=2)
     found = Index(Space(metric, ()), points, 5).nearest(queries, Resources(2, 2**30))
     assert found.positions.tolist() == np.argsort(mismatches, axis=1, kind="stable")[:, :5].tolist()
+
+
+@pytest.mark.parametrize("metric, vote", zip(METRICS, ["uniform", "distance", "distance"], strict=True))
+def test_the_shares_that_calibration_reads_are_those_that_predict_gives(db, metric, vote):
+    rows = cloud(120, 3, 0).assign(y=np.arange(120) % 3, w=np.linspace(0.5, 2, 120), c=["a", "b"] * 60)
+    model = db.knn(rows[:80], target="y", weight="w", k=4, metric=metric, vote=vote)
+    new = rows[80:]
+    cells = np.column_stack([new.y, new.w, new.x0, new.x1, new.x2, 1 + (new.c == "b")])
+    predicted = model.predict(new, probabilities=True).df().filter(like="probability_")
+    np.testing.assert_allclose(model.fitted.shares(cells, 3, Resources(1, 2**26)), predicted)
+
+
+def test_copies_of_one_point_vote_in_proportion_to_their_classes(db):
+    source = "SELECT 'p' || i % 40 AS point, i // 40 % 4 = 0 AS y FROM range(16000) t(i)"
+    shares = db.knn(source, target="y", k=50).predict(f"{source} LIMIT 40", probabilities=True).df()
+    assert shares.probability_true.between(0.05, 0.5).all()
+    assert shares.probability_true.mean() == pytest.approx(0.25, abs=0.03)

@@ -58,9 +58,21 @@ class Neighbours(Fitted):
         plan.outputs = {"prediction": nodes.divided(nodes.total(weighed), nodes.total(votes))}
         return plan
 
+    def shares(self, rows: Floats, classes: int, resources: Resources) -> Floats:
+        """Each class's part of the vote, (n_rows, n_classes), for rows in the form of the reference's."""
+        found = self._index.nearest(self._points(rows), resources)
+        answers = self._answers[found.positions]
+        votes = answers[..., 1] if self.weighted else np.ones(found.positions.shape)
+        if self.vote == "distance":
+            distances = np.sqrt(found.distances) if self.metric == "euclidean" else found.distances
+            votes = votes / distances.clip(_TOUCHING, _REMOTE)
+        cells = answers[..., 0].astype(np.intp) + classes * np.arange(len(rows))[:, None]
+        totals = np.bincount(cells.ravel(), votes.ravel(), len(rows) * classes).reshape(-1, classes)
+        return np.asarray(totals / totals.sum(axis=1, keepdims=True))
+
     @property
     def fits_macros(self) -> bool:
-        return fits_macro(self._points())
+        return fits_macro(self._points(self._rows))
 
     def facts(self) -> dict[str, Any]:
         return {"k": self.k, "reference_rows": len(self._rows)}
@@ -89,7 +101,7 @@ class Neighbours(Fitted):
         def distance(other: list[Node]) -> Node:
             return self._space.distance(IN_SQL, point, other)
 
-        return nearest(plan, spell, self._points(), self._answers, distance, self.k)
+        return nearest(plan, spell, self._points(self._rows), self._answers, distance, self.k)
 
     def _by_kernel(
         self, plan: Plan, spell: ExpressionBuilder, kernels: Kernels, resources: Resources, point: list[Node]
@@ -123,8 +135,8 @@ class Neighbours(Fitted):
     def _answers(self) -> Floats:
         return self._rows[:, : 1 + self.weighted]
 
-    def _points(self) -> Floats:
-        points, numbers = self._rows[:, 1 + self.weighted :], self.encoding.numbers
+    def _points(self, rows: Floats) -> Floats:
+        points, numbers = rows[:, 1 + self.weighted :], self.encoding.numbers
         if self.metric != "cosine":
             return points
         vectors = points[:, : len(numbers)]
@@ -145,14 +157,15 @@ class Neighbours(Fitted):
 
     @cached_property
     def _index(self) -> Index:
-        return Index(self._space, np.ascontiguousarray(self._points()), self.k)
+        return Index(self._space, np.ascontiguousarray(self._points(self._rows)), self.k)
 
     @cached_property
     def _key(self) -> str:
         digest = hashlib.sha256(
             repr((self.encoding.numbers, self._space, self.k, self._answers.shape)).encode()
         )
-        digest.update(b"%d%b" % (self.standardized, self.reference))
+        digest.update(b"%d" % self.standardized)
+        digest.update(self.reference)
         return digest.hexdigest()
 
 
