@@ -1,6 +1,8 @@
 """Ways to multiply a gradient of the log loss by the inverse of its Hessian, exact or nearly."""
 
+import itertools
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -50,7 +52,10 @@ def from_sums(sums: Sums, l2: float) -> Inverse:
 
 
 def _exact_solver(inputs: Floats, l2: float) -> Inverse:
-    return lambda gradient: np.linalg.solve(inputs + l2 * np.eye(len(inputs)), gradient.T).T
+    """An inverse costs three solutions, so it is made only for a Hessian that serves again."""
+    hessian, uses = inputs + l2 * np.eye(len(inputs)), itertools.count()
+    inverse = cache(lambda: np.linalg.inv(hessian))
+    return lambda gradient: gradient @ inverse() if next(uses) else np.linalg.solve(hessian, gradient.T).T
 
 
 def _kronecker_solver(mixing: Floats, inputs: Floats, l2: float) -> Inverse:

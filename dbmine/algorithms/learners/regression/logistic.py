@@ -15,7 +15,7 @@ from dbmine.algorithms.learners.blocks import Block, batches, row_cells
 from dbmine.algorithms.learners.encoding import Encoding, Floats
 from dbmine.algorithms.learners.regression import hessians
 from dbmine.algorithms.learners.regression.least_squares import Solution
-from dbmine.algorithms.learners.regression.passes import MAX_LEVELS, plain_passes
+from dbmine.algorithms.learners.regression.passes import MAX_LEVELS, is_held, plain_passes
 from dbmine.algorithms.learners.regression.sums import Pass, Sums
 from dbmine.algorithms.learners.scaling import encoded, exact_encoding, total_weight
 from dbmine.call import Call
@@ -35,7 +35,7 @@ _MAX_PASSES = 400
 _MEMORY = 40
 _WHOLE_HESSIAN = 1000
 _LONGEST_STEP = 30.0
-_WIDE = 100
+_WIDE, _INPUTS_PER_PASS = 100, 60
 _STILL_FAR, _VERY_FAR = 1e-7, 0.05
 _SLOW = 0.1
 _TIGHT, _LOOSE, _ROUGH = 1e-22, 1e-11, 1e-6
@@ -66,7 +66,10 @@ class _Objective:
     weight: float
     tick: Callable[[], object]
     wide: bool
+    patience: int
+    """About how many passes for the gradient alone cost as much as one for the curvature too."""
     passes: int = 0
+    curved_at: int = 0
 
     @classmethod
     def of(
@@ -78,12 +81,16 @@ class _Objective:
         weight: float,
         tick: Callable[[], object],
     ) -> Self:
-        return cls(plain_passes(call, training, encoding), l2, weight, tick, encoding.dense > _WIDE)
+        patience = (
+            encoding.dense // _INPUTS_PER_PASS if is_held(call, training, encoding) and call.streams else 0
+        )
+        return cls(plain_passes(call, training, encoding), l2, weight, tick, encoding.dense > _WIDE, patience)
 
     def at(self, weights: Floats, curved: bool) -> _Point:
         sums, slopes = self.over_rows(weights, curved), weights.copy()
         slopes[:, 0] = 0
         self.passes += 1
+        self.curved_at = self.passes if curved else self.curved_at
         self.tick()
         cost = sums.loss + self.l2 * float(np.vdot(slopes, slopes)) / 2
         return _Point(weights, sums, cost, sums.gradient + self.l2 * slopes)
@@ -158,7 +165,7 @@ def _minimise(objective: _Objective, start: _Start, tolerance: float) -> tuple[F
         shrink = min(1.0, gain / last_gain) if last_gain else None
         if gain * (shrink if exact and shrink else 1) < tolerance:
             return here.weights + step, here.sums.loss
-        curved = start.inverse is None and _needs_curvature(objective.wide, exact, gain, shrink)
+        curved = start.inverse is None and _needs_curvature(objective, exact, gain, shrink)
         there = _line_search(objective, here, step, curved)
         if there is None:
             break
@@ -169,9 +176,11 @@ def _minimise(objective: _Objective, start: _Start, tolerance: float) -> tuple[F
     return here.weights, here.sums.loss
 
 
-def _needs_curvature(wide: bool, exact: bool, gain: float, shrink: float | None) -> bool:
-    if not wide:
+def _needs_curvature(objective: _Objective, exact: bool, gain: float, shrink: float | None) -> bool:
+    if not objective.wide:
         return exact or gain > _STILL_FAR
+    if objective.passes - objective.curved_at < objective.patience:
+        return False
     return gain > _VERY_FAR or (exact and shrink is not None and shrink > _SLOW)
 
 

@@ -40,10 +40,7 @@ def passes(
             "Name fewer in features."
         )
     engine, ordered = training.engine, [feature for feature in training.features if not feature.categorical]
-    held = call.execution == "memory" or training.count <= engine.resources.rows_within(
-        8 * row_cells(encoding)
-    )
-    size = _block_rows(training, encoding)
+    held, size = is_held(call, training, encoding), _block_rows(training, encoding)
     if (snapshot := training.held(ordered)) and not encoding.categories and basis is None:
 
         def cut_out(rows: slice) -> Block:
@@ -61,6 +58,13 @@ def passes(
         stream = partial(batches, engine, rows, size)
         return _Streamed(training, stream, partial(Block.of, encoding), repeated and held).sums
     return Aggregated(engine, encoding, rows, training.classifies).sums
+
+
+def is_held(call: Call, training: Dataset, encoding: Encoding) -> bool:
+    """Whether the blocks of a stream would be kept for later passes."""
+    return call.execution == "memory" or training.count <= call.engine.resources.rows_within(
+        8 * row_cells(encoding)
+    )
 
 
 def _block_rows(training: Dataset, encoding: Encoding) -> int:
