@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from dbmine.columns.sampling import draw_limit, held_draws, rough_key, rough_sam
 from dbmine.engines.fragments import Sql, alias, cast, name, sql
 
 _COLUMNS_PER_SCAN = 1_500  # PostgreSQL allows 1,664 columns in a result
+_VALUES_PER_TASK = 150_000
 _SURPLUS = 1.5
 """A sample has at most about this many times the rows that were asked for."""
 
@@ -50,9 +52,9 @@ def sorted_sample(training: Dataset, features: Sequence[Feature], size: int) -> 
     snapshot = training.held(features)
     if training.count <= size:
         if snapshot:
-            return Sample([np.sort(snapshot.exact(feature)[0]) for feature in features])
+            return Sample(_sorted(training, [snapshot.exact(feature)[0] for feature in features]))
         whole = sql("SELECT {cells} FROM {rows} AS source", cells=_cells(features), rows=training.rows)
-        return Sample([np.sort(np.ma.compressed(x)) for x in training.engine.arrays(whole).values()])
+        return Sample(_sorted(training, [*map(np.ma.compressed, training.engine.arrays(whole).values())]))
     if snapshot and (draws := held_draws(training, rough_key(training))) is not None:
         rows = np.flatnonzero(draws < draw_limit(training, size))
         values = (snapshot.exact(feature, rows)[0] for feature in features)
@@ -62,7 +64,7 @@ def sorted_sample(training: Dataset, features: Sequence[Feature], size: int) -> 
         values = (np.ma.compressed(found.columns[feature.value][rows]) for feature in features)
     if len(rows) > _SURPLUS * size:
         return _thinned(training, features, size)
-    return Sample([*map(np.sort, values)], len(rows) / size, _different(draws[rows]) / size)
+    return Sample(_sorted(training, [*values]), len(rows) / size, _different(draws[rows]) / size)
 
 
 def exact_value(feature: Feature) -> Sql:
@@ -71,6 +73,12 @@ def exact_value(feature: Feature) -> Sql:
 
 def _cells(features: Sequence[Feature]) -> list[Sql]:
     return [alias(exact_value(feature), f"v{at}") for at, feature in enumerate(features)]
+
+
+def _sorted(training: Dataset, columns: list[NDArray[Any]]) -> list[NDArray[Any]]:
+    step = _VALUES_PER_TASK // max(len(columns[0]), 1) + 1
+    tasks = (columns[start : start + step] for start in range(0, len(columns), step))
+    return [*chain.from_iterable(training.engine.resources.map(lambda some: [*map(np.sort, some)], tasks))]
 
 
 def _different(draws: NDArray[np.int64]) -> int:
@@ -85,7 +93,12 @@ def _fetched(training: Dataset, features: Sequence[Feature], size: int) -> _Fetc
     if kept and size <= kept[0].size and all(feature.value in kept[0].columns for feature in features):
         return kept[0]
     cells, rows, most = _cells(features), rough_sample(training, size), int(_SURPLUS * size) + 1
-    query = sql("SELECT {cells}, draw FROM {rows} AS sampled LIMIT {most}", cells=cells, rows=rows, most=most)
+    query = sql(
+        "SELECT {cells}, draw FROM {rows} AS sampled ORDER BY draw LIMIT {most}",
+        cells=cells,
+        rows=rows,
+        most=most,
+    )
     *columns, draws = training.engine.arrays(query).values()
     found = _Fetched(size, {f.value: x for f, x in zip(features, columns, strict=True)}, draws)
     kept[:] = [found] if len(draws) <= _SURPLUS * size else []

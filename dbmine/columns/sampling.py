@@ -27,6 +27,7 @@ _ORDERING_FEATURES = 100
 _DAY = 86_400
 _FAR = 1e18
 _NO_NUMBER = 1234567891
+_DRAWN_AT_ONCE = 32_768
 
 
 def drawn(training: Dataset, widths: Sequence[int] = _KEY_WIDTHS) -> Sql:
@@ -146,17 +147,26 @@ def held_draws(training: Dataset, key: Sequence[Feature]) -> NDArray[np.int64] |
     if (snapshot := training.held(key)) is None:
         return None
 
-    def draws() -> NDArray[np.int64]:
-        *factors, shift = _factors(training.seed, len(key))
-        keys = np.full(training.count, shift)
-        for feature, factor in zip(key, factors, strict=True):
-            (x,), boolean = snapshot.numbers([feature]), feature.column.family == "boolean"
-            known = np.abs(x) <= (1 if boolean else _reach(feature))
-            wholes = np.floor(np.where(known, x, 0) * (1 if boolean else _scale(feature))).astype(np.int64)
-            wholes[~known] = _NO_NUMBER
-            keys += _residue(_residue(wholes) * factor)
-        squared = _residue(_residue(keys) * keys)
+    *factors, shift = _factors(training.seed, len(key))
+    scales = [1.0 if feature.column.family == "boolean" else _scale(feature) for feature in key]
+
+    def drawn_in(rows: slice) -> NDArray[np.int64]:
+        keys = np.full(len(snapshot.w[rows]), shift)
+        for feature, x, factor, scale in zip(key, snapshot.numbers(key, rows), factors, scales, strict=True):
+            if feature.present == training.count and (
+                feature.column.family != "float" or _reach(feature) < _FAR
+            ):
+                wholes = np.floor(x * scale).astype(np.int64)
+            else:
+                known = np.abs(x) <= _FAR
+                wholes = np.where(known, np.floor(np.where(known, x, 0) * scale), _NO_NUMBER).astype(np.int64)
+            keys = _residue(keys + _residue(wholes) * factor)
+        squared = _residue(keys * keys)
         return _residue(_residue(squared * squared) * keys)
+
+    def draws() -> NDArray[np.int64]:
+        parts = [slice(start, start + _DRAWN_AT_ONCE) for start in range(0, training.count, _DRAWN_AT_ONCE)]
+        return np.concatenate([*training.engine.resources.map(drawn_in, parts)])
 
     return training.cached(("draws", training.rows, training.seed, *key), draws)
 

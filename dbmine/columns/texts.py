@@ -1,6 +1,5 @@
 """What a text column really holds: labels, codes, or numbers and dates that a reader failed to type."""
 
-import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,16 +8,14 @@ from operator import itemgetter
 from typing import Any, TypeAlias
 
 from dbmine.engines.base import Engine
-from dbmine.engines.fragments import Hole, Sql, alias, balanced, literal, name, sql
+from dbmine.engines.fragments import Hole, Sql, alias, balanced, literal, sql
 from dbmine.engines.readers.request import setting
 from dbmine.errors import Error
 
 Select: TypeAlias = Callable[[list[Sql]], Sql]
 """From some expressions to rows that have them, `w` and any `y`, to follow FROM."""
 
-_MANY_ROWS, _HEAD = 200_000, 10_000
 _LISTED = 2_000
-_PACKED, _PACK_CELLS = 6, 10_000
 _DIGITS = "([0-9]+([., '\u00a0\u202f][0-9]{2,3})*([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?"
 _NUMBER = f"^[ \t\u00a0]*[-+(\u2212]?[$€£]? ?{_DIGITS} ?[%$€£)]?[ \t\u00a0]*$"
 _NO_VALUE = re.compile(r"\s*(na|n/a|n\.a\.|#n/a|nan|null|none|missing|\?|-+|\.|#\w+[!?/].*|)\s*", re.I)
@@ -103,19 +100,16 @@ class Tally:
 
     @classmethod
     def of(
-        cls, engine: Engine, values: Mapping[str, Sql], select: Select, count: int, by_class: bool
+        cls, engine: Engine, values: Mapping[str, Sql], select: Select, weighted: bool, by_class: bool
     ) -> "Tally":
-        """Each pack of columns selects its own rows, so that the SQL stays short."""
-        cells, keys, each = list(values.values()), [sql("y")] * by_class, []
-        for pack in _packs(engine, cells, select, count):
-            if len(pack) == 1:
-                holes: dict[str, Hole] = {"position": pack[0], "keys": [sql("value"), *keys]}
-                step, rows = "columns/text_tally", select([alias(cells[pack[0]], "value")])
-            else:
-                names = [name(f"v{at}") for at in pack]
-                holes = {"positions": pack, "values": names, "keys": [*names, *keys]}
-                step, rows = "columns/text_tallies", select([alias(cells[at], f"v{at}") for at in pack])
-            each.append(engine.step(step, label=keys or 0, rows=rows, **holes))
+        """Each column selects its own rows, so that the SQL stays short."""
+        keys = [sql("y")] * by_class
+        holes: dict[str, Hole] = {"label": keys or 0, "keys": [sql("value"), *keys]}
+        holes["weight"] = sql("sum(w)" if weighted else "CAST(count(*) AS DOUBLE)")
+        each = [
+            engine.step("columns/text_tally", position=at, rows=select([alias(value, "value")]), **holes)
+            for at, value in enumerate(values.values())
+        ]
         table, columns = engine.materialise(balanced("UNION ALL", each)), list(values)
         lines = engine.fetch(engine.step("columns/tallied_texts", tally=table, limit=_LISTED + 1))
         if len(lines) > _LISTED:
@@ -145,22 +139,3 @@ class Tally:
         """Each `value` of one column, in rows whose `w` add up to its weight, to follow FROM."""
         query = "(SELECT value, w FROM {tally} AS tally WHERE position = {position})"
         return sql(query, tally=self.table, position=self.columns.index(column))
-
-
-def _packs(engine: Engine, values: list[Sql], select: Select, count: int) -> list[list[int]]:
-    """Columns to count together, by their few values in the first rows. A wrong guess costs only time."""
-    if not engine.in_process or count < _MANY_ROWS or len(values) < 2:
-        return [[at] for at in range(len(values))]
-    rows = select([alias(value, f"v{at}") for at, value in enumerate(values)])
-    figures = [sql("approx_count_distinct({x}) + 1", x=name(f"v{at}")) for at in range(len(values))]
-    sizes = engine.one(sql("SELECT {x} FROM (FROM {rows} LIMIT {head})", x=figures, rows=rows, head=_HEAD))
-    packs: list[list[int]] = []
-    for at in sorted(range(len(values)), key=sizes.__getitem__):
-        if (
-            not packs
-            or len(packs[-1]) == _PACKED
-            or math.prod(sizes[c] for c in (*packs[-1], at)) > _PACK_CELLS
-        ):
-            packs.append([])
-        packs[-1].append(at)
-    return packs

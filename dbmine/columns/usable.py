@@ -69,7 +69,11 @@ class Usable:
     def tally(self, columns: Sequence[str], outcome: Sequence[Sql], by_class: bool = False) -> Tally:
         values = {column: self.clean(column) for column in columns}
         return Tally.of(
-            self.engine, values, lambda cells: self.select([*cells, *outcome]), self.count, by_class
+            self.engine,
+            values,
+            lambda cells: self.select([*cells, *outcome]),
+            self._weight != _UNWEIGHTED,
+            by_class,
         )
 
     def read_target(self, task: str) -> tuple[Target, list[float], str]:

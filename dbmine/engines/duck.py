@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -40,6 +40,7 @@ SETTINGS: dict[str, object] = {
     "perfect_ht_threshold": 20,
 }
 _HARMLESS = ("enable_progress_bar", "perfect_ht_threshold")
+_RESOURCES = ("threads", "memory_limit")
 SIGNATURE = "dbmine: "
 """Starts the message of a fault that a `dm_*` function has SQL raise."""
 
@@ -216,7 +217,7 @@ class DuckDBEngine(Engine):
     @contextmanager
     def working(self) -> Iterator[None]:
         self.resources = self._resources()
-        changed = {key: old for key, old in self._settings().items() if old != SETTINGS[key]}
+        changed = {key: old for key, old in self._settings([*SETTINGS]).items() if old != SETTINGS[key]}
         try:
             for key, old in changed.items():
                 if not self._set(key, SETTINGS[key]) and key not in _HARMLESS:
@@ -237,26 +238,25 @@ class DuckDBEngine(Engine):
                 for key in changed:
                     with suppress(duckdb.InvalidInputException):  # it is locked
                         self.connection.execute(f"RESET SESSION {key}")
-                for key, now in self._settings().items():
-                    if changed.get(key, now) != now:
+                for key, now in self._settings([*changed]).items() if changed else ():
+                    if changed[key] != now:
                         self._set(key, changed[key])
 
     def _resources(self) -> Resources:
-        query = "SELECT current_setting('threads'), current_setting('memory_limit')"
-        return Resources.beside(*self.connection.execute(query).fetchall()[0])
+        return Resources.beside(*self._settings(_RESOURCES).values())
 
     def _aborted(self) -> bool:
         """Whether the caller's transaction has failed, so that not even SET will run until it ends."""
         try:
-            self._settings()
+            self._settings(_RESOURCES)
         except duckdb.TransactionException:
             return True
         return False
 
-    def _settings(self) -> dict[str, object]:
-        reads = ", ".join(f"current_setting('{key}')" for key in SETTINGS)
+    def _settings(self, keys: Sequence[str]) -> dict[str, Any]:
+        reads = ", ".join(f"current_setting('{key}')" for key in keys)
         values = self.connection.execute(f"SELECT {reads}").fetchall()[0]
-        return {key: "ASCENDING" if x == "ASC" else x for key, x in zip(SETTINGS, values, strict=True)}
+        return {key: "ASCENDING" if x == "ASC" else x for key, x in zip(keys, values, strict=True)}
 
     def _set(self, key: str, value: object) -> bool:
         """False if the setting is locked."""

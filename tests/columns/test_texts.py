@@ -20,11 +20,10 @@ FROM range(1000) t(i)"""
 
 @pytest.mark.parametrize("function", ["naive_bayes", "one_r"])
 @pytest.mark.parametrize("weight", [None, "w"])
-def test_columns_counted_together_give_the_same_model(db, monkeypatch, function, weight):
-    apart = getattr(db, function)(SOURCE, target="y", weight=weight)
-    monkeypatch.setattr(texts, "_MANY_ROWS", 0)
-    monkeypatch.setattr(texts, "_HEAD", 500)
-    assert getattr(db, function)(SOURCE, target="y", weight=weight).fitted == apart.fitted
+def test_a_tally_gives_the_same_model_from_the_engine_as_from_its_list(db, monkeypatch, function, weight):
+    listed = getattr(db, function)(SOURCE, target="y", weight=weight)
+    monkeypatch.setattr(texts, "_LISTED", 0)
+    assert getattr(db, function)(SOURCE, target="y", weight=weight).fitted == listed.fitted
 
 
 def test_counts_by_class_find_the_same_leak(db):
@@ -50,5 +49,5 @@ def test_a_few_values_are_profiled_as_the_engine_profiles_many(values):
     def select(cells):
         return sql("(SELECT {cells}, w FROM {rows})", cells=cells, rows=rows)
 
-    tally = Tally.of(engine, {"x": name("x")}, select, len(values), False)
+    tally = Tally.of(engine, {"x": name("x")}, select, True, False)
     assert tally.listed and tally.profiles() == replace(tally, listed=None).profiles()

@@ -41,6 +41,8 @@ class ValueCounts:
     high: NDArray[Any]
     weights: Floats
     """A line for each class, or a single line."""
+    running: NDArray[Any] | None = None
+    """The weight up to and including each cell, if that is known already."""
 
     def coding(self, edges: Ints) -> Bins:
         return Bins(self.feature, halfway(self.high[edges - 1], self.low[edges]))
@@ -81,8 +83,7 @@ def note_rough_cuts(call: Call, training: Dataset, classes: int = 1) -> None:
 
 def quantile_edges(histogram: ValueCounts, bins: int) -> Ints:
     """The edges nearest to the quantiles. Equal values stay together, so there may be fewer bins."""
-    weights = histogram.weights
-    running = (weights[0] if len(weights) == 1 else weights.sum(axis=0)).cumsum()
+    running = histogram.weights.sum(axis=0).cumsum() if histogram.running is None else histogram.running
     if len(running) <= bins:
         return np.arange(1, len(running))
     wanted = running[-1] * np.arange(1, bins) / bins * (1 - 1e-12)
@@ -242,11 +243,12 @@ def _fair_sample(training: Dataset) -> Sample | None:
 
 
 def _of_sorted(feature: Feature, values: NDArray[Any]) -> ValueCounts:
-    values, rows = _typed(feature, values), np.ones(len(values))
+    values, rows, running = _typed(feature, values), np.ones(len(values)), np.arange(1.0, len(values) + 1)
     if (repeats := values[1:] == values[:-1]).any():
-        ends = np.append(np.flatnonzero(~repeats), len(values) - 1)
-        values, rows = values[ends], np.diff(ends, prepend=-1).astype(np.float64)
-    return ValueCounts(feature, values, values, rows[None])
+        lasts = np.append(~repeats, True)
+        values, running = values[lasts], running[lasts]
+        rows = np.concatenate([running[:1], running[1:] - running[:-1]])
+    return ValueCounts(feature, values, values, rows[None], running)
 
 
 def _typed(feature: Feature, exact: NDArray[Any]) -> NDArray[Any]:
