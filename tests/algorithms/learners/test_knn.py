@@ -155,7 +155,7 @@ def test_ties_among_labels_go_to_the_earliest_rows(metric, levels):
     assert found.positions.tolist() == np.argsort(mismatches, axis=1, kind="stable")[:, :5].tolist()
 
 
-@pytest.mark.parametrize("metric, vote", zip(METRICS, ["uniform", "distance", "distance"], strict=True))
+@pytest.mark.parametrize("metric, vote", [*zip(METRICS, ["uniform", "distance", "distance"], strict=True)])
 def test_the_shares_that_calibration_reads_are_those_that_predict_gives(db, metric, vote):
     rows = cloud(120, 3, 0).assign(y=np.arange(120) % 3, w=np.linspace(0.5, 2, 120), c=["a", "b"] * 60)
     model = db.knn(rows[:80], target="y", weight="w", k=4, metric=metric, vote=vote)

@@ -150,7 +150,9 @@ class Index:
         count = len(self._stretch)
         embedded = np.zeros((len(points), count + sum(self._buckets.values())))
         with np.errstate(over="ignore"):
-            embedded[:, :count] = np.clip((points[:, :count] - self._centre) * self._stretch, -_FAR, _FAR)
+            coordinates = np.subtract(points[:, :count], self._centre, out=embedded[:, :count])
+            coordinates *= self._stretch
+        coordinates.clip(-_FAR, _FAR, out=coordinates)
         sizes = np.array([*self._buckets.values()], np.intp)
         hot = count + sizes.cumsum() - sizes + points[:, [*self._buckets]].astype(np.intp) % sizes
         np.put_along_axis(embedded, hot, 0.5 ** (1 / self._power), axis=1)
@@ -170,7 +172,7 @@ class _Scan:
         self._shrink = 1 - (axes + 8) * 2.0**-22
         if power == 2:
             lengths = np.einsum("ij,ij->i", embedded, embedded) * self._shrink
-            embedded = np.column_stack([embedded, lengths]).astype(np.float32)
+            embedded = np.concatenate([embedded, lengths[:, None]], axis=1, dtype=np.float32)
         padded = embedded.take(np.arange(count + -count % self._tile), axis=0, mode="clip")
         self._tiles = padded.reshape(len(padded) // self._tile, self._tile, embedded.shape[1])
 
