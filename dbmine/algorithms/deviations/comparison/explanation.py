@@ -11,13 +11,12 @@ from dbmine.algorithms.deviations.comparison.cube import Cube, Segment, build_cu
 from dbmine.algorithms.deviations.comparison.metrics import Metric, parse_metric
 from dbmine.algorithms.deviations.comparison.pooled import Pair, require_rows, shared_columns
 from dbmine.algorithms.deviations.comparison.segments import Attribution, Sums, paired_noise
-from dbmine.algorithms.deviations.rounding import ROUNDING, precisions
+from dbmine.algorithms.deviations.rounding import ROUNDING, Precision, precisions, trusted_bits
 from dbmine.call import Call
 from dbmine.columns.preparation import prepare
-from dbmine.columns.roles import aggregate
 from dbmine.columns.targets import constant
 from dbmine.columns.types import Column, family
-from dbmine.engines.fragments import Sql, balanced, join, name, sql
+from dbmine.engines.fragments import Sql, join, name, sql
 from dbmine.engines.tables import Table
 from dbmine.errors import Error, quoted
 
@@ -49,10 +48,12 @@ def explain(
     for table in tables:
         require_rows(engine, table)
     columns = _dimensions(call, tables, metric, dimensions)
-    pair = Pair(engine, tables, precisions(engine, tables, [*(c.name for c in columns), *metric.columns]))
+    pair = Pair(engine, tables, precisions(engine, tables, [column.name for column in columns]))
     rows = pair.stacked(columns, [metric.cells(call, table) for table in tables])
     attribution, before, after = _totals(call, rows, metric, text)
-    tolerances = [pair.precisions[c].tolerance for c in metric.columns if c in pair.precisions]
+    tolerances = [
+        Precision(bits, 0.0).tolerance for bits in trusted_bits(engine, tables, metric.columns).values()
+    ]
     attribution = replace(attribution, tolerance=max([ROUNDING, *tolerances]))
     effect = sql("(y - {centre} * d)", centre=attribution.centre)
     cube = build_cube(call, rows, columns, effect, name("d") if metric.under else sql("abs(y)"), max_size)
@@ -94,10 +95,10 @@ def _dimensions(call: Call, tables: list[Table], metric: Metric, named: Sequence
 
 def _totals(call: Call, rows: Sql, metric: Metric, text: str) -> tuple[Attribution, float, float]:
     """How effects add up to the metric, and its value in each table."""
-    (largest,) = aggregate(call.engine, rows, [sql("max(abs(y) + abs(d))")])
-    if not largest < 1e100:
+    totals = call.engine.fetch(call.engine.step("deviations/totals", rows=rows))
+    _, over, under, least, largest = np.array(totals).T
+    if not largest.max() < 1e100:
         raise Error(f"{text} meets an infinite or enormous value. Replace it with NULL.")
-    _, over, under, least = np.array(call.engine.fetch(call.engine.step("deviations/totals", rows=rows))).T
     if not metric.under:
         return Attribution(np.ones((2, 1)), 0.0, False), float(over[0]), float(over[1])
     if not under.all() or least.min() < 0:
@@ -107,7 +108,7 @@ def _totals(call: Call, rows: Sql, metric: Metric, text: str) -> tuple[Attributi
 
 
 def _cover(cube: Cube, attribution: Attribution, top_k: int) -> list[Finding]:
-    numbers, everything = cube.count(cube.table)
+    numbers, everything = cube.count({})
     combination = np.searchsorted(cube.offsets, numbers, "right") - 1
     first_dimension = np.flatnonzero(combination == 0)
     # Each combination has an equal part in the false alarms, and shares it among its segments.
@@ -131,7 +132,7 @@ def _cover(cube: Cube, attribution: Attribution, top_k: int) -> list[Finding]:
             break
         at, segment = slice(best, best + 1), cube.segment(int(numbers[best]))
         own = left.take(at)
-        left -= cube.count(_unclaimed(cube, segment, findings), numbers)[1]
+        left -= cube.count(segment, [finding.segment for finding in findings], numbers)[1]
         findings.append(
             Finding(
                 segment, everything.take(at), attribution.change(own)[0], attribution.relative_change(own)[0]
@@ -144,12 +145,6 @@ def _cover(cube: Cube, attribution: Attribution, top_k: int) -> list[Finding]:
     ):
         return [Finding({}, whole, attribution.change(whole)[0], attribution.relative_change(whole)[0])]
     return findings
-
-
-def _unclaimed(cube: Cube, segment: Segment, earlier: Sequence[Finding]) -> Sql:
-    claimed = balanced("OR", [sql("FALSE"), *(cube.holds(finding.segment) for finding in earlier)])
-    query = "SELECT * FROM {cube} AS cells WHERE ({holds}) AND NOT ({claimed})"
-    return cube.engine.materialise(sql(query, cube=cube.table, holds=cube.holds(segment), claimed=claimed))
 
 
 def _merged(findings: list[Finding]) -> list[Finding]:
