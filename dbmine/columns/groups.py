@@ -1,11 +1,13 @@
 """Number the groups that a `group_by` option makes, so that later steps join and group on one integer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from dbmine.call import Call
 from dbmine.columns.roles import cleaned, refuse_nanoseconds
-from dbmine.columns.types import family
+from dbmine.columns.snapshot import Snapshot
+from dbmine.columns.types import Column, family
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, balanced, name, sql, subquery
 from dbmine.engines.tables import Schema, Table
@@ -63,6 +65,17 @@ def grouped(engine: Engine, source: Table, wanted: Iterable[str] | None) -> Grou
     )
     count, rows, largest = engine.one(engine.step("groups/sizes", groups=table))
     return Groups(engine, source, columns, table, count, int(rows), largest)
+
+
+def source_snapshot(call: Call, groups: Groups, columns: Mapping[Column, Sql]) -> Snapshot | None:
+    """Some columns of the whole source, in its own order. Each comes with its `Feature.value`."""
+    engine, source = call.engine, groups.source.sql
+    named = {
+        c: (safe, name(c.name) if c.family == "float" else cleaned(engine, c.name, c.type))
+        for c, safe in columns.items()
+    }
+    query = "SELECT {cells} FROM {source} AS source"
+    return Snapshot.of(call, groups.rows, named, {}, lambda cells: sql(query, cells=cells, source=source))
 
 
 def grouped_shape(source: Table, wanted: Iterable[str] | None, own: Schema) -> Schema:

@@ -3,12 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from dbmine.algorithms.workflow.figures import Common, Figures, held_figures
 from dbmine.call import Call
 from dbmine.columns.features import from_ticks, ticks
-from dbmine.columns.groups import Groups, grouped, grouped_shape
+from dbmine.columns.groups import Groups, grouped, grouped_shape, source_snapshot
 from dbmine.columns.roles import cleaned
+from dbmine.columns.snapshot import MOST_CELLS
 from dbmine.columns.types import NUMBERS, TEMPORAL, Column, label
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, balanced, cast, name, sql
@@ -19,23 +21,6 @@ MAX_ROWS = 2_000_000
 _QUARTILES = (0.25, 0.5, 0.75)
 _CELLS_AT_ONCE = 20_000_000
 _COLUMNS_AT_ONCE = 64
-
-
-class Figures(NamedTuple):
-    """Of one column in one group. Temporal values are in ticks."""
-
-    present: int = 0
-    absent: int = 0
-    different: int = 0
-    low: float | None = None
-    high: float | None = None
-    mean: float | None = None
-
-
-class Common(NamedTuple):
-    number: float | None
-    label: str | None
-    rows: int
 
 
 def shape(source: Table, group_by: Sequence[str] | None, quantiles: list[float] | None) -> Schema:
@@ -72,12 +57,15 @@ def summary(
             f"{plural(groups.count, 'group')} of {plural(len(columns), 'column')} make more than "
             f"{MAX_ROWS:,} rows, the limit. Group more coarsely, or name fewer features."
         )
+    shares = list(_named(quantiles).values())
+    found = {} if keys else dict(_held(call, groups, columns, shares, top))
+    rest = [column for column in columns if column not in found]
     step = max(1, min(_COLUMNS_AT_ONCE, _CELLS_AT_ONCE // max(groups.rows, 1)))
-    lines: list[list[tuple[Any, ...]]] = []
-    for start in range(0, len(columns), step):
+    for some in (rest[start : start + step] for start in range(0, len(rest), step)):
         with call.engine.scope():
-            lines += _described(groups, columns[start : start + step], list(_named(quantiles).values()), top)
-    return Rows(schema, [(*key, *line[g]) for g, key in enumerate(groups.keys()) for line in lines])
+            found |= zip(some, _counted(groups, some, shares, top), strict=True)
+    lines = [(*key, *_line(c, found[c][g], shares)) for g, key in enumerate(groups.keys()) for c in columns]
+    return Rows(schema, lines)
 
 
 def _named(quantiles: list[float] | None) -> dict[str, float]:
@@ -85,42 +73,64 @@ def _named(quantiles: list[float] | None) -> dict[str, float]:
     return {"median" if q == 0.5 else f"q{q * 100:.10g}".replace(".", "_"): q for q in shares}
 
 
-def _described(
-    groups: Groups, columns: list[Column], shares: list[float], top: int
-) -> Iterator[list[tuple[Any, ...]]]:
-    """For each column, its line in every group. A cell is one column in one group."""
+def _held(
+    call: Call, groups: Groups, columns: list[Column], shares: list[float], top: int
+) -> Iterator[tuple[Column, list[Figures]]]:
+    """The numbers and times of a small table, in one group."""
+    ordered = [column for column in columns if column.family in (*NUMBERS, *TEMPORAL) and groups.rows]
+    step = max(1, MOST_CELLS // max(groups.rows, 1))
+    for start in range(0, len(ordered), step):
+        some = {column: name(f"x{at}") for at, column in enumerate(ordered[start : start + step])}
+        if snapshot := source_snapshot(call, groups, some):
+            for feature in snapshot.features.values():
+                yield feature.column, [held_figures(snapshot, feature, shares, top)]
+
+
+def _counted(groups: Groups, columns: list[Column], shares: list[float], top: int) -> Iterator[list[Figures]]:
+    """For each column, its figures in every group. A cell is one column in one group."""
     engine, width = groups.engine, len(columns)
     each = [_value_counts(groups, column, at, width) for at, column in enumerate(columns)]
     counts = engine.materialise(balanced("UNION ALL", each))
     table = engine.materialise(engine.step("workflow/figures", counts=counts))
-    listed = sql("SELECT cell, present, absent, different, low, high, mean FROM {t} AS figures", t=table)
-    figures = {
-        cell: Figures(int(present), int(absent), *rest)
-        for cell, present, absent, *rest in engine.fetch(listed)
-    }
-    buckets = min(4096, max(1, groups.largest // 64))
-    bucketed = engine.step("workflow/bucketed", counts=counts, figures=table, buckets=buckets)
-    squares, neighbours = _spread(engine, bucketed, shares)
+    squares, neighbours = dict[int, float](), dict[int, list[float]]()
+    if any(column.family in NUMBERS for column in columns):
+        buckets = min(4096, max(1, groups.largest // 64))
+        bucketed = engine.step("workflow/bucketed", counts=counts, figures=table, buckets=buckets)
+        squares, neighbours = _spread(engine, bucketed, shares)
     commonest = defaultdict(list)
     for cell, *common in engine.fetch(engine.step("workflow/top_values", counts=counts, top=top)):
         commonest[cell].append(Common(*common))
-
-    def line(column: Column, cell: int) -> tuple[Any, ...]:
-        found = figures.get(cell, Figures())
-        numbers: Sequence[float | None] = [None] * (4 + len(shares))
-        if column.family in NUMBERS and found.present:
-            numbers = _numbers(found, squares[cell], shares, neighbours.get(cell, ()))
-        ends = [found.low, found.high] if column.family in TEMPORAL else [None, None]
-        return (
-            *(column.name, column.type, found.present, found.absent, found.different),
-            *numbers,
-            *(None if end is None else _text(column, end) for end in ends),
-            [c.label if c.label is not None else _text(column, c.number) for c in commonest[cell]],
-            [c.rows for c in commonest[cell]],
+    listed = sql("SELECT cell, present, absent, different, low, high, mean FROM {t} AS figures", t=table)
+    figures = {
+        cell: Figures(
+            int(present),
+            int(absent),
+            different,
+            low,
+            high,
+            mean,
+            squares.get(cell),
+            (*neighbours.get(cell, ()),),
+            (*commonest[cell],),
         )
+        for cell, present, absent, different, low, high, mean in engine.fetch(listed)
+    }
+    for at in range(width):
+        yield [figures.get(at + g * width, Figures()) for g in range(groups.count)]
 
-    for at, column in enumerate(columns):
-        yield [line(column, at + g * width) for g in range(groups.count)]
+
+def _line(column: Column, found: Figures, shares: list[float]) -> tuple[Any, ...]:
+    numbers: Sequence[float | None] = [None] * (4 + len(shares))
+    if column.family in NUMBERS and found.present:
+        numbers = _numbers(found, shares)
+    ends = [found.low, found.high] if column.family in TEMPORAL else [None, None]
+    return (
+        *(column.name, column.type, found.present, found.absent, found.different),
+        *numbers,
+        *(None if end is None else _text(column, end) for end in ends),
+        [c.label if c.label is not None else _text(column, c.number) for c in found.commonest],
+        [c.rows for c in found.commonest],
+    )
 
 
 def _value_counts(groups: Groups, column: Column, at: int, width: int) -> Sql:
@@ -159,19 +169,17 @@ def _spread(
     return squares, {cell: values for cell, *values in engine.fetch(query)}
 
 
-def _numbers(
-    found: Figures, squares: float, shares: list[float], neighbours: Sequence[float]
-) -> list[float | None]:
+def _numbers(found: Figures, shares: list[float]) -> list[float | None]:
     """The mean, deviation, least value, quantiles and greatest value."""
     assert found.low is not None and found.high is not None
     finite = max(-found.low, found.high) < 1e150
     mean = min(max(found.mean, found.low), found.high) if finite and found.mean is not None else None
     deviation = None
-    if finite and found.present > 1:
-        deviation = math.sqrt(squares / (found.present - 1)) if found.low < found.high else 0.0
+    if finite and found.present > 1 and found.squares is not None:
+        deviation = math.sqrt(found.squares / (found.present - 1)) if found.low < found.high else 0.0
     quantiles = [
         _between(lower, upper, share * (found.present - 1) % 1)
-        for share, lower, upper in zip(shares, neighbours[::2], neighbours[1::2], strict=True)
+        for share, lower, upper in zip(shares, found.neighbours[::2], found.neighbours[1::2], strict=True)
     ]
     return [mean, deviation, found.low, *quantiles, found.high]
 

@@ -61,3 +61,15 @@ def test_no_rows_and_many_columns(db):
     assert [row["median"] for row in records(db.summarize(wide, exclude="c0"))] == list(range(2, 71))
     with pytest.raises(dbmine.Error, match="no column is left"):
         db.summarize("SELECT 1 AS x", group_by="x")
+
+
+def test_the_same_figures_in_memory_and_in_sql(db):
+    source = """SELECT nullif(hash(i) % 40, 0)::INT - 9 AS n, (i % 7 / 4 - 1)::DECIMAL(9, 2) AS price,
+        sin(i)::FLOAT AS x, ['inf', 'nan', '-0', '0', '2'][i % 5 + 1]::DOUBLE AS far,
+        9007199254740992 + i % 3 AS big, NULL::INT AS empty,
+        DATE '2020-01-01' + (i % 11)::INT AS day, TIMESTAMP '2020-01-01' + to_microseconds(i // 2) AS moment,
+        to_hours(i % 30) AS span FROM range(200) AS r(i)"""
+    with dbmine.connect(execution="sql") as by_sql:
+        expected = by_sql.summarize(source, quantiles=[0, 0.33, 1]).fetchall()
+    found = db.summarize(source, quantiles=[0, 0.33, 1]).fetchall()
+    assert found == [tuple(pytest.approx(x) if isinstance(x, float) else x for x in row) for row in expected]
