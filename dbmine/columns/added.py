@@ -1,9 +1,14 @@
 """Give back every row and column of a source, with new columns whose making reorders the rows."""
 
+from typing import TYPE_CHECKING
+
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, name, sql
 from dbmine.engines.tables import Schema, Table
 from dbmine.errors import Error
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 def added_shape(source: Table, own: Schema, prefix: str) -> Schema:
@@ -23,8 +28,25 @@ def carried(engine: Engine, source: Table) -> dict[str, Sql]:
     return {f"s{at}": name(column) for at, column in enumerate(source.schema)}
 
 
-def with_added(engine: Engine, source: Table, rows: Sql, cells: dict[str, Sql], prefix: str) -> Sql:
-    """The source's columns, and expressions over `rows`, which has a row for each with what was `carried`."""
-    added = [alias(cell, prefix + column) for column, cell in cells.items()]
+def beside(engine: Engine, rows: Sql, columns: "pa.Table") -> Sql:
+    """On DuckDB, rows in the order of a stable source with a value of each column, to follow FROM."""
+    return sql(
+        "(FROM {rows} AS ordered POSITIONAL JOIN {columns})", rows=rows, columns=engine.upload(columns)
+    )
+
+
+def with_added(
+    engine: Engine, source: Table, rows: Sql, cells: dict[str, Sql], prefix: str, in_order: bool = False
+) -> Sql:
+    """The source's columns, and expressions over `rows`, which has a row for each with what was `carried`.
+
+    On DuckDB, rows that are still `in_order` need no place and no sort.
+    """
+    added, order = (
+        [alias(cell, prefix + column) for column, cell in cells.items()],
+        sql("" if in_order else "ORDER BY place"),
+    )
     columns = [alias(name(f"s{at}"), column) for at, column in enumerate(source.schema)]
-    return engine.step("groups/with_added", table=source.sql, columns=columns, added=added, rows=rows)
+    return engine.step(
+        "groups/with_added", table=source.sql, columns=columns, added=added, rows=rows, order=order
+    )

@@ -6,8 +6,9 @@ alike, so unless a probe shows that copies are rare they are numbered first, whi
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,7 +53,7 @@ def drawn_by_entity(training: Dataset, own_draws: Sql | None = None) -> Sql:
 
 def copies_are_rare(training: Dataset) -> bool:
     """Whether a probe shows it. A table of few cells is not probed, since numbering its copies costs less."""
-    return _probed(training, _KEY_WIDTHS) is not None
+    return quick_key(training, _KEY_WIDTHS) is not None
 
 
 def quickly_drawn(training: Dataset) -> Sql | None:
@@ -60,8 +61,17 @@ def quickly_drawn(training: Dataset) -> Sql | None:
     return (quick := _probed(training, _KEY_WIDTHS, 0)) and subquery(quick)
 
 
+def held_drawn(training: Dataset) -> NDArray[np.int64] | None:
+    """The draws of `drawn` for the rows of the snapshot, if they are quick and it holds their key."""
+    return None if (key := quick_key(training, _KEY_WIDTHS)) is None else held_draws(training, key)
+
+
 def _probed(training: Dataset, widths: Sequence[int], fewest_cells: int = SMALL) -> Sql | None:
-    """The first of the quick draws that tells nearly all the rows apart."""
+    return None if (key := quick_key(training, widths, fewest_cells)) is None else _quick(training, key)
+
+
+def quick_key(training: Dataset, widths: Sequence[int], fewest_cells: int = SMALL) -> list[Feature] | None:
+    """The features of the first quick draw that tells nearly all the rows apart."""
     engine, expected = training.engine, min(_PROBE, training.count)
 
     def passes(key: list[Feature], draws: Sql) -> bool:
@@ -81,7 +91,7 @@ def _probed(training: Dataset, widths: Sequence[int], fewest_cells: int = SMALL)
     for width in widths:
         draws = _quick(training, key := _varied(training, _ordered(training), width))
         if training.cached(("probe", draws), partial(passes, key, draws)):
-            return draws
+            return key
     return None
 
 
@@ -144,31 +154,47 @@ def _quick(training: Dataset, key: list[Feature]) -> Sql:
 
 def held_draws(training: Dataset, key: Sequence[Feature]) -> NDArray[np.int64] | None:
     """What `columns/draw` gives each row of the snapshot from these features, if it holds them."""
-    if (snapshot := training.held(key)) is None:
+    if training.held(key) is None:
         return None
+    make = partial(held_keys, training, key, {}, scrambled)
+    return training.cached(("draws", training.rows, training.seed, *key), make)
 
-    *factors, shift = _factors(training.seed, len(key))
-    scales = [1.0 if feature.column.family == "boolean" else _scale(feature) for feature in key]
 
-    def drawn_in(rows: slice) -> NDArray[np.int64]:
+def held_keys(
+    training: Dataset,
+    key: Sequence[Feature],
+    fetched: Mapping[Feature, NDArray[Any]],
+    then: Callable[[NDArray[np.int64]], NDArray[np.int64]] = np.asarray,
+) -> NDArray[np.int64]:
+    """As `columns/keyed` does. `fetched` has the `whole_number` of any feature that the snapshot lacks."""
+    snapshot, (*factors, shift) = training.snapshots[training.rows], _factors(training.seed, len(key))
+
+    def wholes(feature: Feature, rows: slice) -> NDArray[np.int64]:
+        if feature in fetched:
+            return np.asarray(np.ma.filled(fetched[feature][rows], _NO_NUMBER) % DRAWS)
+        (x,), family = snapshot.numbers([feature], rows), feature.column.family
+        scale = 1.0 if family == "boolean" else _scale(feature)
+        if feature.present == training.count and (family != "float" or _reach(feature) < _FAR):
+            return _residue(np.floor(x * scale).astype(np.int64))
+        known = np.abs(x) <= _FAR
+        return _residue(np.where(known, np.floor(np.where(known, x, 0) * scale), _NO_NUMBER).astype(np.int64))
+
+    def keys_in(rows: slice) -> NDArray[np.int64]:
         keys = np.full(len(snapshot.w[rows]), shift)
-        for feature, x, factor, scale in zip(key, snapshot.numbers(key, rows), factors, scales, strict=True):
-            if feature.present == training.count and (
-                feature.column.family != "float" or _reach(feature) < _FAR
-            ):
-                wholes = np.floor(x * scale).astype(np.int64)
-            else:
-                known = np.abs(x) <= _FAR
-                wholes = np.where(known, np.floor(np.where(known, x, 0) * scale), _NO_NUMBER).astype(np.int64)
-            keys = _residue(keys + _residue(wholes) * factor)
-        squared = _residue(keys * keys)
-        return _residue(_residue(squared * squared) * keys)
+        for at, (feature, factor) in enumerate(zip(key, factors, strict=True)):
+            keys += wholes(feature, rows) * factor
+            if at % 2:  # a residue and two products fit in 63 bits
+                _residue(keys)
+        return then(_residue(keys))
 
-    def draws() -> NDArray[np.int64]:
-        parts = [slice(start, start + _DRAWN_AT_ONCE) for start in range(0, training.count, _DRAWN_AT_ONCE)]
-        return np.concatenate([*training.engine.resources.map(drawn_in, parts)])
+    parts = [slice(start, start + _DRAWN_AT_ONCE) for start in range(0, training.count, _DRAWN_AT_ONCE)]
+    return np.concatenate([*training.engine.resources.map(keys_in, parts)])
 
-    return training.cached(("draws", training.rows, training.seed, *key), draws)
+
+def scrambled(keys: NDArray[np.int64]) -> NDArray[np.int64]:
+    """As `columns/draw` does."""
+    squared = _residue(keys * keys)
+    return _residue(_residue(squared * squared) * keys)
 
 
 def _residue(wholes: NDArray[np.int64]) -> NDArray[np.int64]:

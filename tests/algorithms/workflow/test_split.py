@@ -90,3 +90,28 @@ def test_a_customers_rows_and_a_rows_copies_stay_together_unasked(db, unit):
 
     assert parted() == 0
     assert parted(key=[]) > 50
+
+
+MIXED = """SELECT i AS n, nullif(hash(i) % 9, 0) / 7 - 0.5 AS x, nullif('t' || i % 4, 't0') AS t,
+    i % 3 = 0 AS b, DATE '1960-01-01' + (i % 50)::INT AS day, (i % 7 / 4)::DECIMAL(9, 2) AS price,
+    [i % 2] AS list, nullif(hash(i % 5) >> 1, hash(0::BIGINT) >> 1)::BIGINT * (i % 2 * 2 - 1) AS big,
+    ['inf', 'nan', '-1e20', '2'][i % 4 + 1]::DOUBLE AS far,
+    TIMESTAMP '2020-01-01' + to_microseconds(i % 6) AS moment
+    FROM range({}) AS r(i)"""
+
+
+@pytest.mark.parametrize("options", [{}, {"stratify": "b", "seed": 3}, {"key": [], "test_size": 0.999}])
+@pytest.mark.parametrize(
+    "source",
+    [
+        MIXED.format(300),
+        f"SELECT t, b, far FROM ({MIXED.format(300)})",
+        pytest.param(MIXED.format(150_000), marks=pytest.mark.slow),
+        pytest.param(MIXED.format(210_000), marks=pytest.mark.slow),
+    ],
+    ids=["types", "copies", "keys shared by chance", "a quick draw"],
+)
+def test_a_row_has_one_part_in_memory_and_in_sql(db, source, options):
+    with dbmine.connect(execution="sql") as by_sql:
+        found, expected = (each.split(source, **options).select("part").fetchall() for each in (db, by_sql))
+    assert found == expected
