@@ -1,7 +1,6 @@
--- Each group's centre, spread and skew, in two passes: for the quantiles, and for the distances from the median.
--- The spread is the MAD as a deviation, widened for a small group. Where most values are the same that is 0.
--- Then, if the others are few, they are the outliers, and the mean distance serves. If not, they are judged
--- among themselves. Of two middle moves the lesser is the usual one, since the greater may be the outlier.
+-- Each group's centre, spread and skew. The spread is the MAD as a deviation, widened for a small group.
+-- Where most values are the same that is 0. Then, if the others are few, they are the outliers, and the mean
+-- distance serves. If not, they are judged among themselves.
 SELECT
     g, at_column, centre,
     CASE
@@ -11,20 +10,4 @@ SELECT
         ELSE 1.4826e0 * usual_move
     END AS spread,
     {skew} AS skew
-FROM (
-    SELECT
-        g, at_column, count(x) AS n, max(middle) AS centre,
-        max(middle - q25) AS to25, max(q75 - middle) AS to75, max(middle - q10) AS to10, max(q90 - middle) AS to90,
-        quantile_cont(distance, 0.5) AS mad,
-        count(nullif(distance, 0)) AS moved,
-        quantile_disc(nullif(distance, 0), 0.5) AS usual_move,
-        min(nullif(distance, 0)) AS step
-    FROM (
-        SELECT
-            quantiles.*, x,
-            CASE WHEN abs(x - middle) <= {rounding} * abs(middle) THEN 0e0 ELSE abs(x - middle) END AS distance
-        FROM {cells} AS cells
-        JOIN ({quantiles}) AS quantiles ON cells.g = quantiles.g AND cells.at_column = quantiles.at_column
-    ) AS measured
-    GROUP BY g, at_column
-) AS distances
+FROM {distances} AS distances

@@ -225,3 +225,19 @@ def test_a_daily_season_is_found_unless_it_is_declined(db):
 def test_running_medians_are_refused_under_sql_execution():
     with dbmine.connect(execution="sql") as db, pytest.raises(dbmine.Error, match='execution "sql"'):
         db.outliers(pa.table(days([1, 2, 3])), time="day")
+
+
+@pytest.mark.parametrize("method", ["robust", "mad", "zscore"])
+@pytest.mark.parametrize("rows", [1, 2, 301, pytest.param(110_000, marks=pytest.mark.slow)])
+def test_the_same_scores_in_memory_and_in_sql(db, method, rows):
+    source = f"""SELECT exp(u * 5) AS up, if(i % 9 = 1, NULL, -exp(hash(i, 1) % 999 / 200)) AS down,
+        if(i % 97 = 5, 'inf'::DOUBLE, u) AS far, (i % 100 = 7)::INT AS few,
+        if(i % 4 = 0, i % 13, 0) AS part_zero,
+        if(i = 9, 'inf'::DOUBLE, NULL) AS empty, 1.5 + (i = 11)::INT AS price, 'v' || floor(u ** 9 * 9) AS t,
+        TIMESTAMP '2020-01-01' + to_hours(if(i = 3, 9999, i % 50)) AS moment
+        FROM (SELECT i, hash(i) % 1000003 / 1000003 AS u FROM range({rows}) AS r(i))"""
+    options = {"method": method, "features": db.sql(source).columns}
+    with dbmine.connect(execution="sql") as by_sql:
+        found, expected = (each.outliers(source, **options).fetchnumpy() for each in (db, by_sql))
+    np.testing.assert_allclose(found["score"], expected["score"], rtol=1e-9, atol=1e-12)
+    assert found["reason"].tolist() == expected["reason"].tolist()

@@ -13,7 +13,7 @@ from dbmine.engines.fragments import Sql, alias, cast, literal, name, sql, subqu
 
 SAMPLE = 50_000
 _COLUMNS_AT_ONCE = 100
-_STATISTICS = ("centre", "spread", "skew")
+STATISTICS = ("centre", "spread", "skew")
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,10 @@ class Spreads:
         for run, table in self.tables.items():
             if not self.groups.columns:
                 query = "SELECT {figures} FROM {table} AS measured ORDER BY at_column"
-                found = engine.fetch(sql(query, figures=[*map(name, _STATISTICS)], table=table))
+                found = engine.fetch(sql(query, figures=[*map(name, STATISTICS)], table=table))
                 usual += [LocationScale(*map(_constant, figures)) for figures in found]
                 continue
-            cells = {f"{figure}{at}": _of_column(figure, at) for at in run for figure in _STATISTICS}
+            cells = {f"{figure}{at}": _of_column(figure, at) for at in run for figure in STATISTICS}
             figures, names = (
                 [alias(x, key) for key, x in cells.items()],
                 [name("usual", key) for key in cells],
@@ -49,27 +49,32 @@ class Spreads:
             rows = subquery(
                 engine.step("deviations/beside", rows=rows, names=names, figures=figures, table=table)
             )
-            usual += [LocationScale(*(name(f"{figure}{at}") for figure in _STATISTICS)) for at in run]
+            usual += [LocationScale(*(name(f"{figure}{at}") for figure in STATISTICS)) for at in run]
         return rows, usual
 
 
 def spreads(groups: Groups, pool: Dataset, numbers: Sequence[Sql], method: str) -> Spreads:
     """Measure expressions of prepared rows that carry `g`. A large group's quantiles come from a sample."""
     rows = pool.rows
-    if method != "zscore" and groups.largest > 2 * SAMPLE:
+    if reach := sample_reach(groups.largest, method):
         cells = [alias(number, f"v{at}") for at, number in enumerate(numbers)]
         query = groups.engine.step(
             "deviations/sample",
             drawn=drawn(pool),
             groups=groups.table,
             numbers=cells,
-            reach=float(DRAWS * SAMPLE),
+            reach=reach,
         )
         rows, numbers = groups.engine.materialise(query), [name(f"v{at}") for at in range(len(numbers))]
     runs = [
         range(len(numbers))[at : at + _COLUMNS_AT_ONCE] for at in range(0, len(numbers), _COLUMNS_AT_ONCE)
     ]
     return Spreads(groups, {run: _measured(groups.engine, rows, numbers, run, method) for run in runs})
+
+
+def sample_reach(rows: int, method: str) -> float | None:
+    """A group is sampled by the draws below this over its rows. None if the largest has too few for that."""
+    return float(DRAWS * SAMPLE) if method != "zscore" and rows > 2 * SAMPLE else None
 
 
 def finite(number: Sql) -> Sql:
@@ -82,15 +87,17 @@ def _measured(engine: Engine, rows: Sql, numbers: Sequence[Sql], run: range, met
     cells = subquery(engine.step("deviations/by_column", rows=rows, chosen=chosen, positions=positions))
     if method == "zscore":
         return engine.materialise(engine.step("deviations/moments", cells=cells))
+    quantiles = engine.step("deviations/quantiles", cells=cells)
+    distances = engine.step("deviations/distances", cells=cells, quantiles=quantiles, rounding=ROUNDING)
+    return engine.materialise(from_distances(engine, subquery(distances), method))
+
+
+def from_distances(engine: Engine, distances: Sql, method: str) -> Sql:
+    """A query for the figures of each line of `deviations/distances`."""
     # A crowd at the median shrinks the MAD. The nearer outer decile shows how wide the column really is.
     by_deciles = sql("CASE WHEN n >= 50 THEN least(to10, to90) / 1.2816e0 ELSE 0e0 END")
     tails, skew = (by_deciles, _skew(engine)) if method == "robust" else (0.0, 0.0)
-    quantiles = engine.step("deviations/quantiles", cells=cells)
-    return engine.materialise(
-        engine.step(
-            "deviations/spreads", cells=cells, quantiles=quantiles, rounding=ROUNDING, tails=tails, skew=skew
-        )
-    )
+    return engine.step("deviations/spreads", distances=distances, tails=tails, skew=skew)
 
 
 def _skew(engine: Engine) -> Sql:
