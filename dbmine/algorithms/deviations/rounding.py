@@ -11,7 +11,7 @@ from dbmine.columns.noise import constant_within_rounding
 from dbmine.columns.roles import aggregate_each, cleaned
 from dbmine.columns.types import NUMBERS, family
 from dbmine.engines.base import Engine
-from dbmine.engines.fragments import Sql, cast, sql
+from dbmine.engines.fragments import Sql, cast, name, sql
 from dbmine.engines.tables import Table
 
 _DOUBLE_BITS, _TRUSTED_BITS, _FLOAT_BITS = 53, 43, 24
@@ -77,7 +77,11 @@ def trusted_bits(engine: Engine, tables: Sequence[Table], columns: Sequence[str]
     for table in tables:
         bits |= {column: _FLOAT_BITS for column in bits if table.schema[table.find(column)] == "FLOAT"}
         doubted = [column for column in bits if bits[column] != _FLOAT_BITS]
-        first = sql("(SELECT * FROM {rows} AS source LIMIT {most})", rows=table.sql, most=_GLANCE)
+        cells, query = (
+            [name(table.find(c)) for c in doubted],
+            "(SELECT {cells} FROM {rows} AS source LIMIT {most})",
+        )
+        first = sql(query, cells=cells, rows=table.sql, most=_GLANCE)
         found = aggregate_each(engine, first, _sizes(engine, table, doubted), (_LONG,))
         doubted = [column for column, (long,) in zip(doubted, found, strict=True) if not long]
         found = aggregate_each(engine, table.sql, _sizes(engine, table, doubted), (_LONG, _FINE))

@@ -1,7 +1,7 @@
 """Recognise baskets that are not a long table: joined in a cell, padded to a row, or a column a product."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -34,7 +34,11 @@ def split_cells(call: Call, layout: Layout, separator: str | None) -> Layout:
         raise Error(f'separator must be some text that joins the items in a text column, unlike "{item}".')
     if family(source.schema[item]) != "text":
         return layout
-    if separator is None and layout.keys and _keys_repeat(engine, _glance(source), layout):
+    if (
+        separator is None
+        and layout.keys
+        and _keys_repeat(engine, _glance(source, [*layout.keys, *layout.groups]), layout)
+    ):
         return layout
     source = engine.pin(source, dict.fromkeys([*layout.keys, *layout.groups, item]))
     if separator is None:
@@ -100,7 +104,9 @@ def product_columns(call: Call, source: Table, columns: list[str], declared: lis
     flags = [c for c in columns if family(schema[c]) in ("boolean", "text", *NUMBERS) and c not in declared]
     if len(flags) < (least := max(2, (len(columns) - 2) / 2)):
         return None
-    unlike = aggregate(engine, _glance(source), [_count(_says_neither(name(c), schema[c])) for c in flags])
+    unlike = aggregate(
+        engine, _glance(source, flags), [_count(_says_neither(name(c), schema[c])) for c in flags]
+    )
     flags = [column for column, found in zip(flags, unlike, strict=True) if not found]
     if len(flags) < least:
         return None
@@ -148,8 +154,11 @@ def _count(condition: Sql) -> Sql:
     return sql("count(CASE WHEN {condition} THEN 1 END)", condition=condition)
 
 
-def _glance(source: Table) -> Sql:
-    return sql("(SELECT * FROM {rows} AS source LIMIT {most})", rows=source.sql, most=_GLANCE)
+def _glance(source: Table, columns: Iterable[str]) -> Sql:
+    cells = [*map(name, dict.fromkeys(columns))]
+    return sql(
+        "(SELECT {cells} FROM {rows} AS source LIMIT {most})", cells=cells, rows=source.sql, most=_GLANCE
+    )
 
 
 def _keys_repeat(engine: Engine, rows: Sql, layout: Layout) -> bool:
@@ -193,7 +202,7 @@ def _padded(engine: Engine, source: Table, columns: list[str]) -> bool:
     gaps = [sql("{a} IS NULL AND {b} IS NOT NULL", a=a, b=b) for a, b in pairwise(cells)]
     figures = [_count(balanced("OR", gaps)), _count(sql("{a} = {b}", a=cells[0], b=cells[1]))]
     figures += [sql("count({x})", x=cell) for cell in (cells[0], cells[1], cells[-1])]
-    if aggregate(engine, _glance(source), figures[:1])[0]:
+    if aggregate(engine, _glance(source, columns), figures[:1])[0]:
         return False
     gapped, repeated, first, second, last = aggregate(engine, source.sql, figures)
     if gapped or not second or 10 * repeated > second or last > 0.8 * first:

@@ -138,3 +138,10 @@ def test_a_small_real_move_is_drift(db, before, after):
 def test_a_rounded_category_is_named_as_it_was_written(db):
     tables = [f"SELECT {x} AS x FROM range(600) t(i)" for x in ("9.99::DOUBLE", f"{PRICES}::FLOAT")]
     assert records(db.drift(*tables, categorical="x"))[0]["note"].startswith('new: "19.99"; "9.99" went')
+
+
+@pytest.mark.parametrize("execution", ["sql", "memory"])
+def test_a_null_does_not_make_tiny_values_pass_for_zero(execution):
+    tables = [f"SELECT nullif(i % 9, 0) * {x}e-12 AS x FROM range(300) t(i)" for x in (1.1, 3.3)]
+    with dbmine.connect(execution=execution) as db:
+        assert db.drift(*tables).select("drifted").fetchall() == [(True,)]

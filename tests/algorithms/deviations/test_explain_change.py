@@ -190,3 +190,12 @@ def test_a_price_is_one_segment_however_it_is_stored(db):
 def test_a_metric_that_cannot_be_split_says_why(db, metric, message):
     with pytest.raises(dbmine.Error, match=message):
         db.explain_change("SELECT 1 AS x, 'a' AS c", "SELECT 2 AS x, 'a' AS c", metric=metric)
+
+
+@pytest.mark.parametrize("metric", ["amount", "avg(amount)"])
+def test_the_same_segments_in_memory_and_in_sql(db, metric):
+    after = scaled(scaled(sales(0), "region == 'EU' and plan == 'pro'", 3), "device == 'app'", 0.7)
+    with dbmine.connect(execution="sql") as by_sql:
+        expected = by_sql.explain_change(sales(0), after, metric=metric).fetchall()
+    assert len(expected) > 1
+    assert db.explain_change(sales(0), after, metric=metric).fetchall() == [*map(pytest.approx, expected)]

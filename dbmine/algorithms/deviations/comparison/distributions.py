@@ -9,7 +9,6 @@ from scipy.special import kolmogorov
 
 from dbmine.algorithms.deviations.comparison.histograms import Histograms, by_bin, by_category
 from dbmine.algorithms.deviations.comparison.pooled import Pair, counterpart, require_rows, shared_columns
-from dbmine.algorithms.deviations.rounding import precisions
 from dbmine.algorithms.series.grids import Floats
 from dbmine.call import Call
 from dbmine.columns.preparation import prepare
@@ -51,12 +50,11 @@ def drifts(
     new = [c for c in current.schema if not named and c not in left_out and not counterpart(reference, c)]
     found += [Drift(column, None, None, None, True, "a new column") for column in new]
     tables = [reference, current]
-    pair = Pair(engine, tables, precisions(engine, tables, [column.name for column in columns]))
-    for column in columns:
-        if column.categorical:
-            found.append(_categories(column, *by_category(pair, column), threshold))
+    categories = [column for column in columns if column.categorical]
+    pair = Pair.of(engine, tables, categories)
+    found += [_categories(column, *by_category(pair, column), threshold) for column in categories]
     numbers = [column for column in columns if not column.categorical]
-    found += [_numbers(*binned, threshold) for binned in by_bin(call, pair, numbers)]
+    found += [_numbers(*binned, threshold) for binned in by_bin(call, tables, numbers)]
     return sorted(found, key=lambda row: (not row.drifted, -(math.inf if row.psi is None else row.psi)))
 
 
@@ -108,7 +106,7 @@ def tested(column: Column, coarse: Histograms, distance: float, p_value: float, 
 
 
 def _with_notes(found: Drift, fine: Histograms, notes: list[str]) -> Drift:
-    if fine.merged(np.arange(fine.rows.shape[1]) > 0).p_value < SIGNIFICANCE:
+    if fine.rows[:, 0].any() and fine.merged(np.arange(fine.rows.shape[1]) > 0).p_value < SIGNIFICANCE:
         before, after = fine.shares[:, 0]
         notes = [*notes, f"NULLs went from {before:.1%} to {after:.1%}"]
     return found._replace(note="; ".join(notes) or None)

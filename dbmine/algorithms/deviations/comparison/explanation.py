@@ -11,7 +11,7 @@ from dbmine.algorithms.deviations.comparison.cube import Cube, Segment, build_cu
 from dbmine.algorithms.deviations.comparison.metrics import Metric, parse_metric
 from dbmine.algorithms.deviations.comparison.pooled import Pair, require_rows, shared_columns
 from dbmine.algorithms.deviations.comparison.segments import Attribution, Sums, paired_noise
-from dbmine.algorithms.deviations.rounding import ROUNDING, Precision, precisions, trusted_bits
+from dbmine.algorithms.deviations.rounding import ROUNDING, Precision, trusted_bits
 from dbmine.call import Call
 from dbmine.columns.preparation import prepare
 from dbmine.columns.targets import constant
@@ -48,7 +48,7 @@ def explain(
     for table in tables:
         require_rows(engine, table)
     columns = _dimensions(call, tables, metric, dimensions)
-    pair = Pair(engine, tables, precisions(engine, tables, [column.name for column in columns]))
+    pair = Pair.of(engine, tables, columns)
     rows = pair.stacked(columns, [metric.cells(call, table) for table in tables])
     attribution, before, after = _totals(call, rows, metric, text)
     tolerances = [

@@ -1,12 +1,14 @@
 """Each column's rows by bin or category in two tables, and the measures of how far they differ."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
-from dbmine.algorithms.deviations.comparison.pooled import Pair, prepared
+from dbmine.algorithms.deviations.comparison.pooled import Pair, prepared, read
+from dbmine.algorithms.deviations.rounding import held_precision, is_floating
 from dbmine.algorithms.series.grids import Floats
 from dbmine.call import Call
 from dbmine.columns.counting.codes import bin_mappers, bin_tops, encode
@@ -15,7 +17,9 @@ from dbmine.columns.dataset import MAX_CATEGORIES
 from dbmine.columns.features import ticks
 from dbmine.columns.roles import aggregate
 from dbmine.columns.types import Column, label, plain
+from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, cast, name, sql, subquery
+from dbmine.engines.tables import Table
 from dbmine.errors import Error
 
 _BINS = 256
@@ -31,12 +35,12 @@ class Histograms:
 
     rows: Floats
 
-    @property
+    @cached_property
     def sizes(self) -> Floats:
         sizes: Floats = self.rows.sum(axis=1)
         return sizes
 
-    @property
+    @cached_property
     def shares(self) -> Floats:
         return self.rows / self.sizes[:, None]
 
@@ -50,7 +54,7 @@ class Histograms:
         """The share of rows that would have to change cell."""
         return float(np.abs(np.diff(self.shares, axis=0)).sum() / 2)
 
-    @property
+    @cached_property
     def psi(self) -> float:
         """Half a row of the smaller table, added to every share, keeps an empty cell finite."""
         before, after = self.shares + 0.5 / self.sizes.min()
@@ -72,32 +76,46 @@ class Histograms:
         return Histograms(rows[:, rows.any(axis=0)])
 
 
-def by_bin(call: Call, pair: Pair, columns: list[Column]) -> Iterator[tuple[Column, Histograms]]:
-    rows = sum(aggregate(pair.engine, table.sql, [sql("count(*)")])[0] for table in pair.tables)
+def by_bin(call: Call, tables: Sequence[Table], columns: list[Column]) -> Iterator[tuple[Column, Histograms]]:
+    engine = call.engine
+    rows = sum(aggregate(engine, table.sql, [sql("count(*)")])[0] for table in tables)
     few = rows <= _FEW_ROWS if call.execution == "auto" else call.execution == "memory"
-    step = min(_FETCHED_COLUMNS, pair.engine.resources.batch_rows(8 * rows)) if few else _COLUMNS_AT_ONCE
+    step = min(_FETCHED_COLUMNS, engine.resources.rows_within(32 * rows)) if few else _COLUMNS_AT_ONCE
     for start in range(0, len(columns), step):
         some = columns[start : start + step]
-        yield from zip(some, (_fetched if few else _counted)(pair, some), strict=True)
+        yield from zip(some, (_fetched if few else _counted)(engine, tables, some), strict=True)
 
 
-def _fetched(pair: Pair, columns: list[Column]) -> Iterator[Histograms]:
+def _fetched(engine: Engine, tables: Sequence[Table], columns: list[Column]) -> Iterator[Histograms]:
     """Planning to count a column costs more than a few rows do."""
-    cells = [alias(_in_order(column, name(f"x{at}")), f"v{at}") for at, column in enumerate(columns)]
-    query = sql("SELECT period, {cells} FROM {rows} AS pooled", cells=cells, rows=pair.stacked(columns))
-    found = pair.engine.arrays(query)
+    both = []
+    for table in tables:
+        cells = [alias(_in_order(engine, table, column), f"v{at}") for at, column in enumerate(columns)]
+        both.append(engine.arrays(sql("SELECT {cells} FROM {table} AS source", cells=cells, table=table.sql)))
     for at, column in enumerate(columns):
-        values, present = np.ma.getdata(found[f"v{at}"]), ~np.ma.getmaskarray(found[f"v{at}"])
-        tops = bin_tops(np.sort(values[present]), _BINS)
+        fetched = [found.pop(f"v{at}") for found in both]
+        values = [np.sort(x.compressed() if isinstance(x, np.ma.MaskedArray) else x) for x in fetched]
+        if is_floating(tables, column.name):
+            values = [x[: x.searchsorted(np.nan)] for x in values]
+            precision = held_precision([table.schema[table.find(column.name)] for table in tables], values)
+            values = [*map(precision.rounded_in_order, values)]
+        tops = bin_tops(np.sort(np.concatenate(values)), _BINS)
         if _is_rounded(column) and len(tops) and tops[-1] - tops[0] < _FINEST * abs(tops[0]):
-            yield from _counted(pair, [column])
+            yield from _counted(engine, tables, [column])
             continue
-        codes, size = (np.searchsorted(tops, values) + 1) * present, len(tops) + 2
-        cell = np.asarray(found["period"], np.int64) * size + codes
-        yield Histograms(np.bincount(cell, minlength=2 * size).reshape(2, size).astype(np.float64))
+        rows = np.empty((2, len(tops) + 2))
+        for line, own, every in zip(rows, values, fetched, strict=True):
+            line[0], line[1:-1], line[-1] = 0, own.searchsorted(tops, "right"), len(own)
+            line[0], line[1:] = len(every) - len(own), line[1:] - line[:-1]
+        yield Histograms(rows)
 
 
-def _in_order(column: Column, value: Sql) -> Sql:
+def _in_order(engine: Engine, table: Table, column: Column) -> Sql:
+    """A float keeps its NaNs, which cost less to drop here than to plan away."""
+    if column.family == "float":
+        own = table.find(column.name)
+        return name(own) if table.schema[own] == "DOUBLE" else cast(name(own), "DOUBLE")
+    value = read(engine, table, column)
     return cast(value, "DOUBLE") if _is_rounded(column) else ticks(column, value)
 
 
@@ -106,8 +124,8 @@ def _is_rounded(column: Column) -> bool:
     return column.family == "decimal" or "HUGEINT" in column.type
 
 
-def _counted(pair: Pair, columns: list[Column]) -> Iterator[Histograms]:
-    engine, rows = pair.engine, pair.stacked(columns, [[alias(1, "w")]] * 2)
+def _counted(engine: Engine, tables: Sequence[Table], columns: list[Column]) -> Iterator[Histograms]:
+    rows = Pair.of(engine, tables, columns).stacked(columns, [[alias(1, "w")]] * 2)
     coded = dict(enumerate(bin_mappers(prepared(engine, rows, columns), _BINS)))
     # A columnar engine reads a column at a time for nothing.
     for some in [{at: mapper} for at, mapper in coded.items()] if engine.in_process else [coded]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from dbmine.algorithms.deviations.rounding import Precision
+from dbmine.algorithms.deviations.rounding import Precision, precisions
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.roles import aggregate, cleaned, profile
 from dbmine.columns.types import NUMBERS, Column, Value, family
@@ -42,11 +42,15 @@ class Pair:
     precisions: Mapping[str, Precision]
     """Of the floating-point columns."""
 
+    @staticmethod
+    def of(engine: Engine, tables: Sequence[Table], columns: Sequence[Column]) -> "Pair":
+        return Pair(engine, tables, precisions(engine, tables, [column.name for column in columns]))
+
     def stacked(self, columns: Sequence[Column], others: Sequence[Sequence[Sql]] = ((), ())) -> Sql:
         """The `columns` of both as `x0` and so on, less rounding noise; each one's `others`; and `period`."""
         selects = []
         for period, (table, own) in enumerate(zip(self.tables, others, strict=True)):
-            cells = [alias(_read(self.engine, table, column), f"x{at}") for at, column in enumerate(columns)]
+            cells = [alias(read(self.engine, table, column), f"x{at}") for at, column in enumerate(columns)]
             cells += [*own, alias(period, "period")]
             selects.append(sql("SELECT {cells} FROM {table} AS source", cells=cells, table=table.sql))
         rows = sql("({first} UNION ALL {second})", first=selects[0], second=selects[1])
@@ -90,7 +94,8 @@ def require_rows(engine: Engine, table: Table) -> None:
         raise Error(f"{table.label} has no rows.")
 
 
-def _read(engine: Engine, table: Table, column: Column) -> Sql:
+def read(engine: Engine, table: Table, column: Column) -> Sql:
+    """A table's column, cleaned, in the type that both tables share."""
     own = table.find(column.name)
     value = cleaned(engine, own, table.schema[own])
     return value if column.family == "text" or table.schema[own] == column.type else cast(value, column.type)
