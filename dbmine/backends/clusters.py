@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +45,18 @@ class Matching:
         return np.concatenate([[], *self.halves])
 
 
+class Cells(NamedTuple):
+    """Rows of the encoded table in Python."""
+
+    values: Floats
+    """(n_numbers, n_rows), with NaN where one is missing."""
+    codes: Ints | Sequence[Ints]
+    """(n_categories, n_rows)."""
+    weight: Floats
+    copies: Floats | None = None
+    """How many rows each stands for, if that is not its weight."""
+
+
 @dataclass(frozen=True)
 class ClusterRows:
     """Encoded rows, and how to measure them. A missing number is left out of every distance and mean."""
@@ -59,8 +71,10 @@ class ClusterRows:
     gaps: list[int]
     """The numbers that are sometimes missing."""
     matching: Matching
-    fetched: Mapping[str, NDArray[Any]] | None
-    """The table's columns, if Python has them already."""
+    fetched: Cells | None
+    """All the rows, if Python has them already."""
+    streamed: bool
+    """Whether a pass in Python reads the table anew, a batch at a time, and does not hold it."""
 
     @property
     def values(self) -> list[Sql]:
@@ -73,6 +87,17 @@ class ClusterRows:
     @property
     def columns(self) -> list[Sql]:
         return [*self.values, *self.codes]
+
+    def cells(self, found: Mapping[str, NDArray[Any]]) -> Cells:
+        """From the table's columns, in which a missing number is masked. `w` and `n` may be absent."""
+        count = len(next(iter(found.values())))
+        values = np.empty((len(self.origins), count))
+        for at, own in enumerate(values):
+            own[:] = np.ma.filled(found[f"v{at}"], np.nan)
+        codes = [found[f"c{at}"] for at in range(len(self.matching.halves))]
+        if "w" not in found:
+            return Cells(values, codes, np.ones(count))
+        return Cells(values, codes, np.asarray(found["w"], np.float64), np.asarray(found["n"], np.float64))
 
 
 @dataclass(frozen=True)

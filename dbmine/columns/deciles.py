@@ -37,14 +37,27 @@ class Frequencies:
 
 def decile_counts(training: Dataset, features: Sequence[Feature]) -> dict[str, Frequencies]:
     """For numbers, dates and booleans, from one bounded sample. False and true count as 0 and 1."""
-    size = min(max(_SAMPLE_CELLS // max(len(features), 1), _FEWEST_ROWS), _SAMPLE_ROWS)
-    sample = sorted_sample(training, features, size)
+    kept: dict[Feature, Frequencies] = training.cached(("deciles", training.rows), dict)
+    if all(feature in kept for feature in features):
+        return {feature.name: kept[feature] for feature in features if sum(kept[feature].rows)}
+    sample = sorted_sample(training, features, sample_rows(len(features)))
     found = {
         feature: _binned(feature, values) for feature, values in zip(features, sample.values, strict=True)
     }
     if sample.thinned or sample.different < 0.7:
         found = _counted(training, {f: each.cuts or _across_range(f) for f, each in found.items()})
     return {feature.name: each for feature, each in found.items() if sum(each.rows)}
+
+
+def sample_rows(n_features: int) -> int:
+    return min(max(_SAMPLE_CELLS // max(n_features, 1), _FEWEST_ROWS), _SAMPLE_ROWS)
+
+
+def keep_deciles(training: Dataset, features: Sequence[Feature], numbers: NDArray[np.float64]) -> None:
+    """Cut them from a trainer's own uniform sample, (n_features, n_rows), with NaN for NULL."""
+    kept: dict[Feature, Frequencies] = training.cached(("deciles", training.rows), dict)
+    for feature, values in zip(features, np.sort(numbers, axis=1), strict=True):
+        kept[feature] = _tenths(values[: values.searchsorted(np.nan)])
 
 
 def _binned(feature: Feature, exact: NDArray[Any]) -> Frequencies:

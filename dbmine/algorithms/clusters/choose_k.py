@@ -1,6 +1,6 @@
 """Choose k by the silhouette (Rousseeuw 1987) of a sample."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +9,13 @@ from numpy.random import Generator
 from dbmine.algorithms.clusters.lloyd import TooFewRows
 from dbmine.algorithms.clusters.search import Runs, StartSearch
 from dbmine.algorithms.clusters.stored import Trial
-from dbmine.backends.clusters import Centroids
+from dbmine.backends.clusters import Centroids, Floats
 from dbmine.backends.memory.clusters import Points, first_true
 from dbmine.call import Call
 
 AUTO = range(2, 31)
 _ALWAYS_TRIED = 10
-_SCORED_ROWS = 600
+_SCORED_ROWS, _BLOCK_CELLS = 600, 100_000
 _ROUGH = 3e-3
 _LEAST_SHARE = 0.02
 _WEAK = 0.25
@@ -24,21 +24,29 @@ _WEAK = 0.25
 class Silhouette:
     """Scores clusterings by the distances from a few hundred rows to all the points."""
 
-    def __init__(self, points: Points, count: int, rng: Generator) -> None:
-        """The points stand for `count` rows."""
+    def __init__(self, points: Points, count: int, rng: Generator, reused: bool) -> None:
+        """The points stand for `count` rows. The distances are kept if it is to be `reused`."""
         self.points = points
         self.scored, self.weights = np.arange(len(points)), points.weight
         if len(points) > _SCORED_ROWS:
             marks = (np.arange(_SCORED_ROWS) + rng.random()) * points.weight.sum() / _SCORED_ROWS
             self.scored, self.weights = np.searchsorted(points.weight.cumsum(), marks), np.ones(_SCORED_ROWS)
         self.own = np.minimum(points.weight[self.scored], points.weight.sum() / count)
-        distances = points.distances(points.at(self.scored))
-        if points.gaps:
-            # As a centroid, a scored row has 0 for a missing number. Take that part out again.
-            absent = 1 - points.terms[points.presence[points.gaps]][:, self.scored]
-            distances -= absent.T @ points.values[points.gaps] ** 2
-        np.maximum(distances, 0, out=distances)
-        self.distances = np.sqrt(distances, out=distances) if len(points.values) else distances
+        self._kept = [*self._blocks()] if reused else []
+
+    def _blocks(self) -> Iterator[Floats]:
+        """The distances from a few scored rows at a time, which stay in the processor's cache."""
+        points, step = self.points, max(_BLOCK_CELLS // len(self.points), self.points.width)
+        for start in range(0, len(self.scored), step):
+            rows = self.scored[start : start + step]
+            distances = points.distances(points.at(rows))
+            if points.gaps:
+                # As a centroid, a scored row has 0 for a missing number. Take that part out again.
+                absent = 1 - points.terms[points.presence[points.gaps]][:, rows]
+                distances -= absent.T @ points.values[points.gaps] ** 2
+            if len(points.values):
+                np.sqrt(np.maximum(distances, 0, out=distances), out=distances)
+            yield distances
 
     def of(self, centroids: Centroids) -> float | None:
         cluster = first_true(self.points.nearest(centroids)[0])
@@ -48,7 +56,8 @@ class Silhouette:
         home = members[self.scored] > 0
         others = members.sum(axis=0) - home * self.own[:, None]
         alone = others[home] <= 1e-9 * self.own
-        means = self.distances @ members / np.where(others > 0, others, 1)
+        sums = np.concatenate([block @ members for block in self._kept or self._blocks()])
+        means = sums / np.where(others > 0, others, 1)
         within, between = means[home], np.where(home, np.inf, means).min(axis=1)
         widths = (between - within) / np.maximum(np.maximum(within, between), 1e-300)
         return float(np.average(np.where(alone, 0, widths), weights=self.weights))

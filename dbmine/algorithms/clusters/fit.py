@@ -17,7 +17,7 @@ from dbmine.algorithms.clusters.search import StartSearch, Subsample
 from dbmine.algorithms.clusters.space import Space, measure
 from dbmine.algorithms.clusters.stored import Trial
 from dbmine.backends import choose_backend
-from dbmine.backends.clusters import Centroids, ClusterSums
+from dbmine.backends.clusters import Centroids, ClusterPass, ClusterSums
 from dbmine.backends.memory.clusters import Points
 from dbmine.call import Call
 from dbmine.columns.preparation import prepare
@@ -27,7 +27,7 @@ from dbmine.errors import Error, plural, quoted
 
 _DEFAULTS = {"scale": "zscore", "dissimilarity": "matching"}
 _MEMORY_ROWS = 100_000
-"""Past this many rows, the engine runs the passes unless `execution` says otherwise."""
+"""Past this many rows, numbers are streamed and the engine counts categories, unless `execution` chooses."""
 SAMPLE_ROWS, _SAMPLE_CELLS, _SEARCH_ROWS = 60_000, 2_000_000, 2_500
 """These shape the model, and so do not follow the memory budget."""
 _MOST_COUNTS = 50_000_000
@@ -39,7 +39,7 @@ def fit(call: Call, source: Table, options: Mapping[str, Any]) -> Clustering:
     space = measure(*inputs(call, source, prepare(call, source, options), options), options)
     _check_counts(space, _wanted(options)[-1])
     with call.progress("passes") as tick, one_blas_thread():
-        return segment(call, *sampled(space, sample_size(space, options)), options, tick)
+        return segment(call, *sampled(call, space, sample_size(space, options)), options, tick)
 
 
 def settled(call: Call, source: Table, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -67,17 +67,23 @@ def segment(
         raise Error(f"k is {wanted[0]}, but {options['label']} has only {rows}. Lower k.")
     rng = np.random.default_rng(options["seed"])
     few = Subsample.of(sample, max(_SEARCH_ROWS, 40 * wanted[-1]), rng)
-    silhouette = Silhouette(few.points, space.training.count, rng)
+    silhouette = Silhouette(few.points, space.training.count, rng, reused=len(wanted) > 1)
     if earlier is None:
         search = StartSearch(
-            few.points, options["init"], options["n_init"], options["max_iter"], rng, compiled
+            few.points,
+            options["init"],
+            options["n_init"],
+            options["max_iter"],
+            rng,
+            call.engine.resources,
+            compiled,
         )
         start, trials = _start(search, few, sample, silhouette, wanted, tick)
-        if space.fetched is None:  # numbering the clusters on the sample may save a pass
+        if not space.whole:  # numbering the clusters on the sample may save a pass
             start = lloyd(sample.sums, start, sample, lambda _: 1, 3, renumber=True).centroids
     else:
         start, trials = resumed(earlier, space), []
-    passes = choose_backend(call, _memory_suits(space)).cluster_pass(space)
+    passes = _passes(call, space)
 
     def add_up(centroids: Centroids) -> ClusterSums:
         tick()
@@ -118,18 +124,23 @@ def sample_size(space: Space, options: Mapping[str, Any]) -> int:
     return max(min(SAMPLE_ROWS, _SAMPLE_CELLS // space.width), 5_000, 100 * _wanted(options)[-1])
 
 
-def _memory_suits(space: Space) -> bool:
-    """From a remote engine, no more rows are fetched than the sample holds."""
+def _passes(call: Call, space: Space) -> ClusterPass:
+    """Distances between numbers alone are a matrix product, which is quicker by BLAS at any size.
+
+    From a remote engine, no more rows are fetched than the sample holds.
+    """
     engine, count = space.training.engine, space.training.count
-    fits = engine.in_process and count <= engine.resources.rows_within(24 * (space.width + 2))
-    return count <= _MEMORY_ROWS and (fits or space.fetched is not None)
+    small = count <= min(_MEMORY_ROWS, engine.resources.rows_within(24 * (space.width + 2)))
+    suits = space.fetched is not None or (engine.in_process and (small or not space.categories))
+    streamed = call.execution == "auto" and not small
+    return choose_backend(call, suits).cluster_pass(replace(space, streamed=streamed))
 
 
 def _tolerance(space: Space, sample: Points, k: int, refit: bool) -> Callable[[int], float]:
     """Iterate to a fixed point while that is cheap, and then only while it pays, on either backend."""
 
     def tolerance(moves: int) -> float:
-        if space.fetched is None:  # one move gives clusters that lie apart their exact means
+        if not space.whole:  # one move gives clusters that lie apart their exact means
             cheap = not moves and space.training.count * space.width < 8e6
         else:
             cheap = moves * len(sample) * k * sample.width < 2e8

@@ -12,6 +12,7 @@ from dbmine.algorithms.clusters.fit import SAMPLE_ROWS, sample_size, segment, se
 from dbmine.algorithms.clusters.inputs import inputs
 from dbmine.algorithms.clusters.sampling import in_order
 from dbmine.algorithms.clusters.space import Space, as_category, as_number, space_of
+from dbmine.backends.clusters import Cells
 from dbmine.call import Call
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.held import Held, held
@@ -65,7 +66,7 @@ def _measured(
     span: slice,
     numbers: Sequence[str],
     categories: Mapping[str, Sequence[Value]],
-) -> tuple[Space, dict[str, Any]]:
+) -> tuple[Space, Cells]:
     """What `space.measure` finds by aggregates, and the columns of the encoded table."""
     numeric, w = [feature for feature in training.features if not feature.categorical], rows.w[span]
     values = rows.numbers[[numbers.index(feature.name) for feature in numeric], span]
@@ -80,17 +81,13 @@ def _measured(
         as_number(feature, mean, deviation, weights, options)
         for feature, mean, deviation in zip(numeric, means.tolist(), deviations.tolist(), strict=True)
     ]
-    found: dict[str, Any] = {f"v{at}": cells for at, cells in enumerate(values)}
-    counted = []
-    for at, feature in enumerate(feature for feature in training.features if feature.categorical):
+    coded, counted = [], []
+    for feature in (feature for feature in training.features if feature.categorical):
         shared = rows.codes[[*categories].index(feature.name), span]
         used = np.union1d(0, shared)
-        found[f"c{at}"] = codes = np.searchsorted(used, shared)
+        coded.append(codes := np.searchsorted(used, shared))
         labels = [categories[feature.name][code - 1] for code in used[1:]]
         sums = np.bincount(codes, w)[1:].tolist()
         counted.append(as_category(training, feature, dict(zip(labels, sums, strict=True)), total))
-    return space_of(training, scaled, counted, total, weights, options), {
-        **found,
-        "w": w,
-        "n": np.ones(len(w)),
-    }
+    space = space_of(training, scaled, counted, total, weights, options)
+    return space, Cells(values, coded, w, np.ones(len(w)))

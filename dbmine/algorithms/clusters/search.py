@@ -12,6 +12,7 @@ from dbmine.algorithms.clusters.init import draw, initial_centroids
 from dbmine.algorithms.clusters.lloyd import best_centroids, has_converged, relocate_empty
 from dbmine.backends.clusters import Centroids, Floats, Ints, Matching
 from dbmine.backends.memory.clusters import Points
+from dbmine.engines.resources import Resources
 
 _STARTS = 12
 _WORK = 6_000_000
@@ -53,6 +54,7 @@ class StartSearch:
     n_init: int | None
     max_iter: int
     rng: Generator
+    resources: Resources
     compiled: bool = False
     """Whether a kernel iterates, where there are only numbers and none is missing."""
     tolerance: float = _TOLERANCE
@@ -81,8 +83,8 @@ class StartSearch:
     def improved(self, centroids: Centroids) -> Runs:
         """Lloyd's iteration from each set of centroids."""
         centroids, step = centroids.copy(), self._at_once(centroids.shape[-1])
-        costs = [self._iterate(centroids[at : at + step]) for at in range(0, centroids.shape[0], step)]
-        return Runs.ranked(centroids, np.concatenate(costs))
+        parts = [centroids[at : at + step] for at in range(0, centroids.shape[0], step)]
+        return Runs.ranked(centroids, np.concatenate([*self.resources.map(self._iterate, parts)]))
 
     def _iterate(self, centroids: Centroids) -> Floats:
         """Move the centroids in place, and give each run's cost before its last move."""

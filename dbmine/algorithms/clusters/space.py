@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from dbmine.backends.clusters import ClusterRows, Floats, Matching
+from dbmine.backends.clusters import Cells, ClusterRows, Floats, Matching
 from dbmine.columns.counting.codes import BinMapper, Categories, Steps, encode
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
-from dbmine.columns.roles import aggregate
+from dbmine.columns.moments import moments
 from dbmine.columns.types import Value
-from dbmine.engines.fragments import Sql, alias, name, sql, subquery
+from dbmine.engines.fragments import alias, name, sql, subquery
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,8 @@ class Space(ClusterRows):
     weight: float
     gamma: float
     chi_square: bool
+    whole: bool
+    """Whether the sample holds every different row."""
 
     @property
     def width(self) -> int:
@@ -84,18 +86,24 @@ def _halves(category: Category, chi_square: bool) -> Floats:
 
 def measure(training: Dataset, weights: Mapping[str, float], options: Mapping[str, Any]) -> Space:
     """Find the means, deviations and categories, and code the rows."""
-    engine, total = training.engine, training.count
-    if training.weighted:
-        (total,) = aggregate(engine, training.rows, [sql("sum(w)")])
+    engine, numbers, total = training.engine, [], float(training.count)
     numeric = [feature for feature in training.features if not feature.categorical]
-    numbers = _numbers(training, numeric, weights, options)
+    if numeric or training.weighted:
+        totals, found = moments(training, numeric)
+        each = zip(numeric, found.mean[:, 0].tolist(), found.spread[:, 0].tolist(), strict=True)
+        numbers, total = [as_number(*own, weights, options) for own in each], totals.item()
     counted = [
         as_category(training, f, training.categories(f), total) for f in training.features if f.categorical
     ]
     coded: dict[int, BinMapper] = {at: each.steps or each.coding for at, each in enumerate(counted)}
     carried = [*(alias(f.number, f"v{at}") for at, f in enumerate(numeric)), sql("w, 1 AS n")]
     space = space_of(training, numbers, counted, total, weights, options)
-    return replace(space, table=subquery(encode(engine, training.rows, coded, carried)))
+    held, snapshot = None, None if counted else training.held(numeric)
+    if snapshot:
+        held = Cells(
+            snapshot.numbers(numeric), [], snapshot.w, np.ones(training.count) if training.weighted else None
+        )
+    return replace(space, table=subquery(encode(engine, training.rows, coded, carried)), fetched=held)
 
 
 def space_of(
@@ -119,6 +127,8 @@ def space_of(
         gaps=[at for at, number in enumerate(numbers) if number.feature.present < training.count],
         matching=Matching([_halves(category, chi_square) for category in categories]),
         fetched=None,
+        streamed=False,
+        whole=False,
         training=training,
         numbers=numbers,
         categories=categories,
@@ -135,37 +145,6 @@ def as_number(
     deviation = _steady(deviation) if low < high else 0.0
     unit = deviation if options["scale"] == "zscore" and deviation else 1
     return Number(feature, mean, deviation, math.sqrt(weights[feature.name]) / unit)
-
-
-def _numbers(
-    training: Dataset, features: list[Feature], weights: Mapping[str, float], options: Mapping[str, Any]
-) -> list[Number]:
-    aggregates = [each for feature in features for each in _moments(training, feature)]
-    found = iter(aggregate(training.engine, training.rows, aggregates))
-    numbers = []
-    for feature in features:
-        shift, unit = _frame(feature)
-        weight = next(found) if training.weighted else feature.present
-        first, second = ((next(found) or 0) / (weight or 1) for _ in range(2))
-        deviation = math.sqrt(max(second - first**2, 0)) * unit
-        numbers.append(as_number(feature, shift + first * unit, deviation, weights, options))
-    return numbers
-
-
-def _moments(training: Dataset, feature: Feature) -> list[Sql]:
-    shift, unit = _frame(feature)
-    x = sql("({x} - {shift})", x=feature.number, shift=shift) if shift else feature.number
-    x = x if unit == 1 else sql("({x} / {unit})", x=x, unit=unit)
-    if not training.weighted:
-        return [sql("sum({x})", x=x), sql("sum({x} * {x})", x=x)]
-    present = sql("sum(CASE WHEN {x} IS NOT NULL THEN w END)", x=feature.value)
-    return [present, sql("sum(w * {x})", x=x), sql("sum(w * {x} * {x})", x=x)]
-
-
-def _frame(feature: Feature) -> tuple[float, float]:
-    """A shift and a unit under which squares neither cancel nor overflow."""
-    low, high = feature.range
-    return min(max(0.0, low), high), 1.0 if low == high or 1e-50 < high - low < 1e50 else high - low
 
 
 def as_category(training: Dataset, feature: Feature, found: Mapping[Value, float], total: float) -> Category:

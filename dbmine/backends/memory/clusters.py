@@ -6,7 +6,6 @@ They are numpy, because BLAS is the quickest way to the distances and a small fi
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
 from operator import add
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 
 from dbmine.backends.clusters import (
     TIE,
+    Cells,
     Centroids,
     ClusterPass,
     ClusterRows,
@@ -26,31 +26,48 @@ from dbmine.backends.clusters import (
     Matching,
 )
 from dbmine.engines.base import Engine
-from dbmine.engines.fragments import sql
+from dbmine.engines.fragments import name, sql
 
 _FEW_CLUSTERS = 20
 _FEW_TERMS = 300_000
+_VECTOR = 2048
+"""DuckDB hands over whole vectors of so many rows twice as fast as parts of them."""
 
 
 class MemoryClusterPass(ClusterPass):
     def __init__(self, engine: Engine, rows: ClusterRows) -> None:
-        query = sql("SELECT {columns}, w, n FROM {table} AS encoded", columns=rows.columns, table=rows.table)
-        columns = rows.fetched or engine.arrays(query)
-        self._points, self._copies = Points.of(rows, columns), np.asarray(columns["n"], np.float64)
-        self._resources = engine.resources
+        self._engine, self._rows = engine, rows
+        columns = [*rows.columns, *map(name, "wn" * rows.weighted)]
+        self._query = sql("SELECT {columns} FROM {table} AS encoded", columns=columns, table=rows.table)
+        self._held: tuple[Points, Floats | None] | None = None
+        if rows.fetched or not rows.streamed:
+            cells = rows.fetched or rows.cells(engine.arrays(self._query))
+            self._held = Points.of(rows, cells), cells.copies
 
     def sums(self, centroids: Centroids) -> ClusterSums:
-        points, (k,) = self._points, centroids.shape
-        size = max(
-            self._resources.batch_rows(16 * (k + points.width)), k * len(points.matching.by_level) // 4
-        )
-        exact = len(points) * k * points.width < _FEW_TERMS
+        rows, resources, (k,) = self._rows, self._engine.resources, centroids.shape
+        n_columns = len(rows.origins) + len(rows.matching.halves)
+        width = n_columns + len(rows.gaps) + 2
+        size = max(resources.batch_rows(16 * (k + width)), k * len(rows.matching.by_level) // 4)
+
+        def batch_sums(batch: Any) -> ClusterSums:
+            # As one matrix, because threads lose time in every call that hands the GIL over.
+            columns = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy().T
+            values, codes, weights = np.split(columns, [len(rows.origins), n_columns])
+            cells = Cells(values, codes, *(weights if rows.weighted else [np.ones(len(batch))]))
+            return Points.of(rows, cells).sums(centroids, cells.copies)
+
+        if self._held is None:
+            size = math.ceil(size / _VECTOR) * _VECTOR
+            return reduce(add, resources.map(batch_sums, self._engine.batches(self._query, size)))
+        points, copies = self._held
+        exact = len(points) * k * width < _FEW_TERMS
 
         def block_sums(start: int) -> ClusterSums:
             block = slice(start, start + size)
-            return points[block].sums(centroids, self._copies[block], exact)
+            return points[block].sums(centroids, None if copies is None else copies[block], exact)
 
-        return reduce(add, self._resources.map(block_sums, range(0, len(points), size)))
+        return reduce(add, resources.map(block_sums, range(0, len(points), size)))
 
 
 @dataclass(frozen=True)
@@ -67,20 +84,18 @@ class Points:
     matching: Matching
 
     @classmethod
-    def of(cls, rows: ClusterRows, columns: Mapping[str, Any]) -> Points:
-        """From columns of the encoded table, in which a missing number is masked."""
-        weight, sizes = np.asarray(columns["w"], np.float64), rows.matching.sizes
-        terms = np.ones((len(rows.origins) + len(rows.gaps) + 2, len(weight)))
-        values = terms[: len(rows.origins)]
-        for at, (origin, factor) in enumerate(zip(rows.origins, rows.factors, strict=True)):
-            values[at] = (np.ma.filled(columns[f"v{at}"], origin) - origin) * factor
+    def of(cls, rows: ClusterRows, cells: Cells) -> Points:
+        count, sizes = len(cells.weight), rows.matching.sizes
+        terms = np.empty((len(rows.origins) + len(rows.gaps) + 2, count))
+        values, terms[-2] = terms[: len(rows.origins)], 1
+        np.subtract(cells.values, rows.origins[:, None], out=values)
+        values *= rows.factors[:, None]
         for term, at in enumerate(rows.gaps, len(values)):
-            terms[term] = ~np.ma.getmaskarray(columns[f"v{at}"])
+            missing = np.isnan(values[at])
+            terms[term], values[at, missing] = ~missing, 0
         np.einsum("ij,ij->j", values, values, out=terms[-1])
-        codes = np.array(
-            [columns[f"c{at}"] for at in range(len(sizes))], np.min_scalar_type(max([0, *sizes]))
-        )
-        return cls(terms, rows.gaps, codes.reshape(-1, len(weight)), weight, rows.matching)
+        codes = np.array(cells.codes, np.min_scalar_type(max([0, *sizes])))
+        return cls(terms, rows.gaps, codes.reshape(-1, count), cells.weight, rows.matching)
 
     def __len__(self) -> int:
         return len(self.weight)

@@ -2,11 +2,13 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
 import dbmine
 from dbmine.engines.duck import DuckDBEngine
+from dbmine.engines.resources import Resources
 from tests.engines.twins import assert_alike, stored
 
 MODES, MEANS = "GROUP BY segment, level", "sum(w * distance)"
@@ -45,6 +47,19 @@ def test_execution_and_threads_change_nothing(trainer, options, count):
 def test_means_and_modes_come_from_group_by(execution, count, in_sql):
     _, log = trained("kprototypes", count, execution)
     assert (MEANS in log, MODES in log) == (in_sql, in_sql)
+
+
+@pytest.mark.parametrize("options", [{}, {"weight": "w"}])
+def test_held_streamed_and_grouped_numbers_give_one_model(options):
+    """With an outlier, whose odds of being sampled are better. At the low limit, no copy is held."""
+    source = f"SELECT if(x = 0, 900, x) AS x, y, w FROM ({rows(110_000)})"
+    models = []
+    for execution, memory in ("sql", 2**30), ("auto", 2**30), ("auto", 2**21):
+        with dbmine.connect(execution=execution) as db:
+            db._engine._resources = partial(Resources, 2, memory)
+            models.append(stored(db.kmeans(source, k=4, **options)))
+    assert_alike(models[1], models[0])
+    assert_alike(models[2], models[0])
 
 
 def test_under_sql_only_a_bounded_sample_comes_back(monkeypatch):

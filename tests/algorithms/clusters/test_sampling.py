@@ -50,6 +50,14 @@ def test_separate_groups_get_their_exact_means(db):
     assert [(centre["x"],) for centre in centres_of(db.kmeans(source, k=3))] == [approx(m) for m in wanted]
 
 
+def test_the_deciles_are_those_of_the_rows_although_far_ones_are_drawn_more(db):
+    source = rows("if(i % 5 > 0, exp(hash(i) % 100003 / 9000), NULL) AS x, i AS y")
+    for seen in db.kmeans(source, k=2, features=["x", "y"]).fitted.about.seen:
+        below = [f"avg(({seen.name} <= {cut})::INT)" for cut in seen.histogram.cuts]
+        shares = db.sql(f"SELECT {', '.join(below)} FROM ({source})").fetchall()[0]
+        assert shares == approx([tenth / 10 for tenth in range(1, 10)], abs=0.02)
+
+
 def test_statements_do_not_follow_the_rows():
     counts = []
     for count in 110_000, 330_000:
