@@ -12,7 +12,7 @@ import numpy as np
 
 from dbmine.backends.splits import SplitTable
 from dbmine.columns.counting.codes import LISTED_CATEGORIES, BinMapper, Ints, encode
-from dbmine.columns.counting.counts import BinStats, Histogram, Numbers, Observed
+from dbmine.columns.counting.counts import BinStats, Flags, Histogram, Numbers, Observed
 from dbmine.columns.counting.inputs import Input
 from dbmine.columns.counting.segments import Segments, runs
 from dbmine.engines.base import Engine
@@ -102,6 +102,22 @@ class SortedValues(NamedTuple):
     """The bin, if the inputs have any."""
 
 
+class RoughBins(NamedTuple):
+    """One ordered feature's values in a few bins, by which a scan can pass over some nodes."""
+
+    weights: Numbers
+    """Shape (n_nodes, n_classes, n_bins), as is `rows`. Missing values are in bin 0."""
+    rows: Ints
+    copies: Ints
+    """For each bin, the most rows that share a value."""
+    single: Flags
+    """For each bin, whether it has only one value."""
+
+
+Screen: TypeAlias = Callable[[RoughBins], Flags]
+"""The nodes in which a feature is worth scanning."""
+
+
 class OpenBins(NamedTuple):
     """Bins in order, to look into. Arrays have shape (n_bins,).
 
@@ -157,8 +173,10 @@ class RowPartition(ABC):
     def _batches(self, nodes: Ints, sizes: Ints) -> Iterator[Batch]:
         """Each node once. A batch may lapse when the next is taken."""
 
-    def scan(self, work: Callable[[SortedValues], T], centres: Numbers) -> list[T]:
-        """If not `binned`: work on the values of every ordered feature, some features at a time."""
+    def scan(
+        self, work: Callable[[SortedValues], T], centres: Numbers, screen: Screen | None = None
+    ) -> list[T]:
+        """If not `binned`: work on every ordered feature's values, or at least on those that pass."""
         raise NotImplementedError
 
     def repeats(self) -> Ints | None:

@@ -12,8 +12,9 @@ import numpy as np
 from dbmine.backends.memory.margins import find_bins
 from dbmine.backends.partition import Encoding
 from dbmine.columns.counting.codes import Ints, sort_keys
-from dbmine.columns.counting.counts import Numbers
+from dbmine.columns.counting.counts import Flags, Numbers, changes
 from dbmine.columns.counting.inputs import MISSING, TOP, Input
+from dbmine.columns.counting.segments import Segments
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Columns: TypeAlias = Mapping[str, Numbers]
+
+ROUGH_BINS = 63
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,19 @@ class Ranking:
         for lane, row in zip(rank, self.row, strict=True):
             lane[row] = np.arange(len(row))
         return rank
+
+    @cached_property
+    def rough(self) -> list[tuple[Numbers, Ints, Flags]]:
+        """For each lane: its rows' codes among `RoughBins`, and those bins' `copies` and `single`."""
+        found = []
+        for row, key in zip(self.row, self.key, strict=True):
+            n_missing = int(np.searchsorted(key, MISSING, side="right"))
+            values = Segments.starting(changes(key[n_missing:]))
+            bin = np.cumsum(changes(values.starts * ROUGH_BINS // max(len(key) - n_missing, 1)))
+            code, bins = np.zeros(len(key), np.uint8), Segments.starting(changes(bin))
+            code[row[n_missing:]] = values.spread(bin)
+            found.append((code, np.append(1, bins.greatest(values.lengths)), np.append(1, bins.lengths) == 1))
+        return found
 
 
 @dataclass(frozen=True)

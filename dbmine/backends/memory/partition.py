@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from dbmine.backends.arrays import stable_order
-from dbmine.backends.memory.held_rows import HeldRows, Ranking, in_blocks
-from dbmine.backends.memory.tree_kernels import build_histogram, records_in_bins, sort_by_node
+from dbmine.backends.memory.held_rows import ROUGH_BINS, HeldRows, Ranking, in_blocks
+from dbmine.backends.memory.sorting import ArraySorter, CountingSorter, Sorter
+from dbmine.backends.memory.tree_kernels import build_histogram, records_in_bins, share_out
 from dbmine.backends.partition import (
     Batch,
     BinReader,
@@ -20,7 +20,9 @@ from dbmine.backends.partition import (
     Encoding,
     Folds,
     OpenBins,
+    RoughBins,
     RowPartition,
+    Screen,
     SortedValues,
     is_small,
 )
@@ -40,9 +42,6 @@ from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql
 
 T = TypeVar("T")
-_Sorted: TypeAlias = tuple[Ints, Numbers | None, Numbers, Numbers | None]
-"""The key, code, target and weight of `SortedValues`."""
-_Sort: TypeAlias = Callable[[Ranking, slice], _Sorted]
 
 
 class MemoryRows(EncodedRows):
@@ -95,15 +94,19 @@ class MemoryPartition(RowPartition):
         observed = self._observed(centres, (1, 2, 4))
         if not (pooled := self.pooled):
             return observed.stats(self.node, self.n_nodes)
-        every = observed.stats(self.node, self.n_nodes + pooled.parent.item(-1) + 1)
+        every = observed.stats(self.node, self._n_ids)
         pools = every.take(self.n_nodes + pooled.parent)
         shared = BinStats(pools.rows, pools.weight * pooled.share, pools.sums * pooled.share)
         return every.take(np.arange(self.n_nodes)) + shared.added(pooled.child, self.n_nodes)
 
     def histogram(self, features: Sequence[Input], nodes: Ints, centres: Numbers) -> Histogram:
+        powers, widest = (1, 2) if self.binned else (1,), max(input.size for input in features)
+        if self.pooled and self.encoding.compiled and (rows := self._only(nodes))._fills(widest):
+            counted = self.engine.resources.map(rows._bin_counter(rows._observed(centres, powers)), features)
+            return Histogram.concatenate([*counted]).regrouped(nodes, self.n_nodes)
         rows = self._of_nodes(nodes)
-        observed = rows._observed(centres, (1, 2) if self.binned else (1,))
-        if self.binned:
+        observed = rows._observed(centres, powers)
+        if self.binned or (self.encoding.compiled and rows._fills(widest)):
             return Histogram.concatenate([*self.engine.resources.map(rows._bin_counter(observed), features)])
 
         def count(block: Sequence[Input]) -> Histogram:
@@ -115,92 +118,97 @@ class MemoryPartition(RowPartition):
         blocks = in_blocks(self.engine, features, len(rows.row))
         return Histogram.concatenate([*self.engine.resources.map(count, blocks)])
 
+    def _fills(self, width: int) -> bool:
+        """Whether an array by node, class and code would not dwarf the records."""
+        return self.n_nodes * max(self.encoding.n_classes, 1) * width <= 4 * len(self.row)
+
     def _bin_counter(self, observed: Observed) -> Callable[[Input], Histogram]:
-        """The records are counted in an array by node, class and code, unless that would dwarf them."""
-        n_labels, row = max(observed.classes, 1), self.row.astype(np.uint32)
-        node_class = (self.node if observed.label is None else self.node * n_labels + observed.label).astype(
-            np.uint32
-        )
-        lines = [*observed.sums, *([] if observed.weight is None else [observed.weight])]
-        amounts = np.column_stack(lines or [np.empty((len(row), 0))])
-        cells = cache(lambda width: node_class * np.uint32(width))
+        dense = self._dense_counter(observed)
 
         def count(input: Input) -> Histogram:
-            width, codes = input.width, self.data.codes[input.position]
-            if (n_cells := self.n_nodes * n_labels * width) > 4 * len(row):
-                return Histogram.of(input.position, self.node, codes.take(row), observed, self.n_nodes)
-            counts, sums = np.zeros(n_cells, np.int64), np.zeros((n_cells, len(lines)))
-            build_histogram(codes, row, cells(width), amounts, counts, sums)
-            used = np.flatnonzero(counts)
-            (node, label), sums = np.divmod(used // width, n_labels), sums[used].T
-            weight = None if observed.weight is None else sums[-1]
-            labels = label if observed.classes else None
-            found = Observed(observed.classes, labels, [*sums[: len(observed.sums)]], weight, counts[used])
-            return Histogram.of(input.position, node, used % width, found, self.n_nodes)
+            codes = self.data.codes[input.position]
+            if not self._fills(width := input.size):
+                return Histogram.of(input.position, self.node, codes.take(self.row), observed, self.n_nodes)
+            counts, amounts = dense(codes, width)
+            used = np.flatnonzero(rows := counts.sum(axis=1))
+            node, code = np.divmod(used, width)
+            weight = counts if observed.weight is None else amounts[..., -1]
+            sums = np.ascontiguousarray(
+                (weight[node, :, code] if observed.classes else amounts[node, 0, code]).T
+            )
+            rows = rows.take(used)
+            weight = rows if observed.weight is None else sums.sum(axis=0) if observed.classes else sums[-1]
+            stats = BinStats(rows, weight, sums[: observed.classes or len(observed.sums)])
+            return Histogram(self.n_nodes, input.position * self.n_nodes + node, code, code == 0, stats)
 
         return count
 
-    def scan(self, work: Callable[[SortedValues], T], centres: Numbers) -> list[T]:
-        if self.encoding.compiled and 3 * len(self.row) < len(
-            self.data.y
-        ):  # the kernel passes over every row
+    def _dense_counter(self, observed: Observed) -> Callable[[Numbers, int], tuple[Ints, Numbers]]:
+        """From codes and their number: counts by node, class and code, and each one's sums and any weight."""
+        n_labels, row = max(observed.classes, 1), self.row.astype(np.uint32)
+        label = 0 if observed.label is None else observed.label
+        node_class = (self.node * n_labels + label).astype(np.uint32)
+        lines = [*observed.sums, *([] if observed.weight is None else [observed.weight])]
+        amounts = np.column_stack(lines or [np.empty((len(row), 0))])
+
+        def count(codes: Numbers, width: int) -> tuple[Ints, Numbers]:
+            counts = np.zeros((self._n_ids, n_labels, width), np.int64)
+            sums = np.zeros((*counts.shape, len(lines)))
+            build_histogram(
+                codes, row, node_class, amounts, counts.ravel(), sums.reshape(counts.size, len(lines)), width
+            )
+            if self.pooled:
+                share_out(
+                    self.n_nodes + self.pooled.parent,
+                    *self.pooled[1:],
+                    *(a.reshape(len(a), -1) for a in (counts, sums)),
+                )
+            return counts[: self.n_nodes], sums[: self.n_nodes]
+
+        return count
+
+    def scan(
+        self, work: Callable[[SortedValues], T], centres: Numbers, screen: Screen | None = None
+    ) -> list[T]:
+        # The kernel passes over every row.
+        if self.encoding.compiled and 3 * len(self.row) < len(self.data.y):
             self.data, self.row = self.data.take(self.row), np.arange(len(self.row))
-        segments = Segments.of_lengths(np.bincount(self.node))
-        sort = self._counting_sort(segments, centres) if self.encoding.compiled else self._array_sort(centres)
-
-        def scan(block: tuple[Ranking, Sequence[int]]) -> T:
-            ranking, lanes = block[0], slice(block[1][0], block[1][-1] + 1)
-            key, code, target, weight = sort(ranking, lanes)
-            where = (segments, ranking.feature[lanes, None], np.arange(self.n_nodes))
-            return work(SortedValues(*where, key, target, weight, None, code))
-
-        blocks = [
-            (ranking, lanes)
-            for ranking in self.data.rankings
-            for lanes in in_blocks(self.engine, range(len(ranking.feature)), len(self.row))
-        ]
-        return [*self.engine.resources.map(scan, blocks)]
-
-    def _array_sort(self, centres: Numbers) -> _Sort:
-        observed, n_rows = self._observed(centres, (1,)), len(self.data.y)
-        target = observed.sums[0] if observed.label is None else observed.label.astype(np.int16)
-        node_bits = self.node << (bits := n_rows.bit_length())
-
-        def sort(ranking: Ranking, lanes: slice) -> _Sorted:
-            places = ranking.rank[lanes].take(self.row, axis=1)
-            places |= node_bits
-            rank, record = sorted_records(places, self.n_nodes << bits, axis=-1)
-            rank &= (1 << bits) - 1
-            rank += np.arange(lanes.start, lanes.stop)[:, None] * n_rows
-            weight = None if observed.weight is None else observed.weight.take(record)
-            code = None if ranking.code is None else ranking.code.take(rank)
-            return ranking.key.take(rank), code, target.take(record), weight
-
-        return sort
-
-    def _counting_sort(self, segments: Segments, centres: Numbers) -> _Sort:
-        by_row = self._take(np.argsort(self.row, kind="stable"))
-        first = np.bincount(self.row + 1, minlength=len(self.data.y) + 1).cumsum().astype(np.uint32)
-        observed = by_row._observed(centres, (1,))
-        target = observed.sums[0] if observed.label is None else observed.label.astype(np.float64)
-        records = (
-            by_row.node.astype(np.uint32),
-            target,
-            np.empty(0) if observed.weight is None else observed.weight,
-        )
-
-        def sort(ranking: Ranking, lanes: slice) -> _Sorted:
-            codes = np.empty((len(ranking.row), 0), np.uint16) if ranking.code is None else ranking.code
-            key, code, sums, weight = out = [
-                np.empty((lanes.stop - lanes.start, len(target) if like.size else 0), like.dtype)
-                for like in (ranking.key, codes, *records[1:])
+        every, resources = np.arange(self.n_nodes), self.engine.resources
+        if not (screen and self.encoding.compiled and self._fills(ROUGH_BINS)):
+            rows = self if self.encoding.compiled else self._of_nodes(every)
+            sort = rows._sorter(centres)
+            blocks = [
+                (ranking, slice(lanes[0], lanes[-1] + 1), every)
+                for ranking in self.data.rankings
+                for lanes in in_blocks(self.engine, range(len(ranking.feature)), sort.n_records)
             ]
-            ranked = zip(ranking.row[lanes], ranking.key[lanes], codes[lanes], strict=True)
-            for lane, own in zip(ranked, zip(*out, strict=True), strict=True):
-                sort_by_node(lane, first, records, segments.starts, own)
-            return key, code if code.size else None, sums, weight if weight.size else None
+            return [*resources.map(lambda block: work(sort(*block)), blocks)]
 
-        return sort
+        dense = self._dense_counter(self._observed(centres, ()))
+
+        def passing(rough: tuple[Numbers, Ints, Flags]) -> Flags:
+            codes, copies, single = rough
+            counts, sums = dense(codes, len(copies))
+            return screen(RoughBins(sums[..., 0] if sums.size else counts * 1.0, counts, copies, single))
+
+        lanes = [(ranking, at) for ranking in self.data.rankings for at in range(len(ranking.feature))]
+        passes = np.array([*resources.map(passing, [ranking.rough[at] for ranking, at in lanes])])
+        if not passes.any():
+            return []
+        sort = self._only(some := np.flatnonzero(passes.any(axis=0)))._sorter(centres)
+
+        def scan(block: tuple[Ranking, slice, Ints]) -> T:
+            return work(sort(*block)._replace(node=some[block[2]]))
+
+        wanted = zip(lanes, map(np.flatnonzero, passes[:, some]), strict=True)
+        return [*resources.map(scan, [(r, slice(at, at + 1), own) for (r, at), own in wanted if len(own)])]
+
+    def _sorter(self, centres: Numbers) -> Sorter:
+        if not self.encoding.compiled:
+            return ArraySorter(self.row, self.node, self._observed(centres, (1,)), len(self.data.y))
+        rows = self._take(sorted_records(self.row, len(self.data.y))[1])
+        observed = rows._observed(centres, (1,))
+        return CountingSorter(rows.row, rows.node, observed, len(self.data.y), self.n_nodes, self.pooled)
 
     def open_bins(self, bins: OpenBins, centres: Numbers) -> BinReader:
         width = max(input.width for input in self.encoding.inputs if input.exact)
@@ -261,18 +269,27 @@ class MemoryPartition(RowPartition):
         return nullcontext(replace(rows, encoding=sided, n_nodes=len(splits), node=split, side=side))
 
     def _only(self, nodes: Ints) -> MemoryPartition:
-        """Some nodes, numbered from 0."""
-        rows = self._of_nodes(nodes)
-        if len(nodes) == self.n_nodes:
-            return rows
-        number = np.zeros(self.n_nodes, np.int64)
+        """Some nodes, numbered from 0, and their pools."""
+        if len(nodes) == self.n_nodes and (np.diff(nodes) > 0).all():
+            return self
+        number, pooled = np.full(self._n_ids, -1), self.pooled
         number[nodes] = np.arange(len(nodes))
-        return replace(rows, n_nodes=len(nodes), node=number.take(rows.node))
+        if pooled:
+            parent, child, share = (array[number[pooled.child] >= 0] for array in pooled)
+            pools, parent = np.unique(parent, return_inverse=True)
+            number[self.n_nodes + pools] = len(nodes) + np.arange(len(pools))
+            pooled = Fractions(parent, number[child], share) if len(pools) else None
+        rows = self._take(np.flatnonzero((number >= 0).take(self.node)))
+        return replace(rows, n_nodes=len(nodes), node=number.take(rows.node), pooled=pooled)
+
+    @property
+    def _n_ids(self) -> int:
+        return self.n_nodes + (self.pooled.parent.item(-1) + 1 if self.pooled else 0)
 
     def _batches(self, nodes: Ints, sizes: Ints) -> Iterator[Batch]:
         small, most = self._small(sizes)
         if (small := small & (self.binned or len(self.data.y) > most)).any():
-            rows = self._only(nodes[small])
+            rows = self._only(nodes[small])._of_nodes(np.arange(small.sum()))
             order, by_node = stable_order(rows.node), Segments.of_lengths(np.bincount(rows.node))
             for run in runs(sizes[small], most):
                 part = rows._take(order[by_node.starts[run.start] : by_node.lasts[run.stop - 1] + 1])
@@ -281,9 +298,11 @@ class MemoryPartition(RowPartition):
                 )
                 yield nodes[small][run], replace(held, share=part.share)
         nodes, sizes = nodes[~small], sizes[~small]
-        most = max(self.engine.resources.batch_rows(24), len(self.data.y))
+        resources = self.engine.resources
+        most = max(min(resources.batch_rows(8), resources.rows_within(256)), len(self.data.y))
         for run in self._fitting(sizes) if self.binned else runs(sizes, most):
-            yield nodes[run], self._only(nodes[run])
+            rows = self._only(nodes[run])
+            yield nodes[run], rows._of_nodes(np.arange(rows.n_nodes)) if self.binned else rows
 
     def _route(self, splits: SplitTable, split: Ints, first_child: Ints, default: Ints) -> Ints:
         """Each record's child, from its node's own `split`. The other arrays have shape (n_splits,)."""
@@ -328,7 +347,7 @@ class MemoryPartition(RowPartition):
         """The records of some nodes, and their copies of any that wait in a pool."""
         if not (pooled := self.pooled) and len(nodes) == self.n_nodes:
             return self
-        wanted = np.zeros(self.n_nodes + (pooled.parent.item(-1) + 1 if pooled else 0), np.bool_)
+        wanted = np.zeros(self._n_ids, np.bool_)
         wanted[nodes] = True
         own = np.flatnonzero(wanted.take(self.node))
         if not pooled:
@@ -355,6 +374,8 @@ class MemoryPartition(RowPartition):
         weight = None if self.data.weight is None else self.data.weight.take(self.row)
         if self.share is not None:
             weight = self.share if weight is None else weight * self.share
+        elif self.pooled and weight is None:
+            weight = np.ones(len(y))
         if self.encoding.n_classes:
             return Observed(self.encoding.n_classes, y, weight=weight)
         away = y - centres.take(self.node)

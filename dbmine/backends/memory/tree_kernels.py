@@ -8,18 +8,30 @@ from dbmine.engines.jit import kernel
 
 @kernel
 def build_histogram(
-    codes: Numbers, row: Numbers, cell: Numbers, amounts: Numbers, counts: Numbers, sums: Numbers
+    codes: Numbers, row: Numbers, group: Numbers, amounts: Numbers, counts: Numbers, sums: Numbers, width: int
 ) -> None:
-    """Count each record at its `cell` plus its row's code, and add up its amounts there.
+    """Count each record in the cell of its group and its row's code, and add up its amounts there.
 
-    `amounts` is (n_records, n_amounts), and `sums` is (n_cells, n_amounts).
+    A group has `width` cells. `amounts` is (n_records, n_amounts), and `sums` is (n_cells, n_amounts).
     """
+    stride, n_amounts = np.uint64(width), amounts.shape[1]
     for record in range(len(row)):
-        counts[cell[record] + codes[row[record]]] += 1
-    for record in range(len(row) if amounts.size else 0):
-        at = cell[record] + codes[row[record]]
-        for amount in range(amounts.shape[1]):
-            sums[at, amount] += amounts[record, amount]
+        cell = group[record] * stride + np.uint64(codes[row[record]])
+        counts[cell] += 1
+        if n_amounts:
+            sums[cell, 0] += amounts[record, 0]
+            for amount in range(1, n_amounts):
+                sums[cell, amount] += amounts[record, amount]
+
+
+@kernel
+def share_out(pool: Numbers, child: Numbers, share: Numbers, counts: Numbers, sums: Numbers) -> None:
+    """Add to each child's cells the counts of its pool, and its share of their sums. A line is a node."""
+    for line in range(len(pool)):
+        for cell in range(counts.shape[1]):
+            counts[child[line], cell] += counts[pool[line], cell]
+        for cell in range(sums.shape[1]):
+            sums[child[line], cell] += share[line] * sums[pool[line], cell]
 
 
 @kernel
@@ -38,26 +50,28 @@ def sort_by_node(
     ranked: tuple[Numbers, Numbers, Numbers],
     first: Numbers,
     records: tuple[Numbers, Numbers, Numbers],
+    lines: tuple[Numbers, Numbers, Numbers],
     starts: Numbers,
     out: tuple[Numbers, Numbers, Numbers, Numbers],
 ) -> None:
     """A counting sort of the records, taken in the order of their rows' keys, which thus holds in each node.
 
-    The records of a row run from `first[row]` to `first[row + 1]`. Codes and weights may be empty.
+    The records of a row run from `first[row]` to `first[row + 1]`. Likewise a node or pool has a run of
+    `lines`, each of which copies its records to a segment, with a share. Codes and weights may be empty.
     """
-    (rows, keys, codes), (node, target, weight), (out_key, out_code, out_target, out_weight) = (
-        ranked,
-        records,
-        out,
-    )
-    vacant = starts.astype(np.uint32)
+    (rows, keys, codes), (node, target, weight), (first_line, segment, share) = ranked, records, lines
+    out_key, out_code, out_target, out_weight = out
+    vacant, one = starts.astype(np.uint32), np.uint32(1)
     for rank in range(len(rows)):
-        record, stop = np.uint64(first[rows[rank]]), first[rows[rank] + np.uint32(1)]
+        record, stop = np.uint64(first[rows[rank]]), first[rows[rank] + one]
         while record < stop:
-            at = vacant[node[record]]
-            vacant[node[record]], out_key[at], out_target[at] = at + 1, keys[rank], target[record]
-            if len(codes):
-                out_code[at] = codes[rank]
-            if len(weight):
-                out_weight[at] = weight[record]
-            record += np.uint64(1)
+            line, end = np.uint64(first_line[node[record]]), first_line[node[record] + one]
+            while line < end:
+                at = vacant[segment[line]]
+                vacant[segment[line]], out_key[at], out_target[at] = at + 1, keys[rank], target[record]
+                if len(codes):
+                    out_code[at] = codes[rank]
+                if len(weight):
+                    out_weight[at] = weight[record] * share[line]
+                line += one
+            record += one

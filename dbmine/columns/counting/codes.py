@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
-from dbmine.columns.sampling import rough_sample
+from dbmine.columns.samples import sorted_sample
 from dbmine.columns.targets import constant
 from dbmine.columns.types import Value
 from dbmine.engines.base import Engine
@@ -248,14 +248,13 @@ def _ranges(training: Dataset, ordered: list[Feature]) -> dict[Feature, tuple[An
 
 
 def _sampled(training: Dataset, features: list[Feature]) -> list[NDArray[Any]]:
-    """Each feature's `exact` values in a bounded sample, sorted."""
+    """Each feature's `exact` values in a bounded sample, sorted. The deciles will share it."""
     if not features:
         return []
-    cells = [alias(feature.exact, f"v{at}") for at, feature in enumerate(features)]
     size = max(2_000, min(_SAMPLE, 100 * _SAMPLE // len(features)))
-    rows = rough_sample(training, size)
-    found = training.engine.arrays(sql("SELECT {cells} FROM {rows} AS sampled", cells=cells, rows=rows))
-    return [np.sort(np.ma.compressed(values)) for values in found.values()]
+    others = [f for f in training.features if not f.categorical or f.column.family == "boolean"]
+    others = [f for f in others if f not in features] if len(others) <= 4 * len(features) + 100 else []
+    return sorted_sample(training, [*features, *others], size).values[: len(features)]
 
 
 def _quantile_cuts(values: NDArray[Any], bins: int) -> NDArray[Any]:

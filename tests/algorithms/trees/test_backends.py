@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import dbmine
+from dbmine.algorithms.trees import fitting
+from dbmine.algorithms.trees.splits import screen, split_finder
 from dbmine.backends.partition import SMALL_ROWS, UNCOMPILED_ROWS
 from dbmine.engines.duck import DuckDBEngine
 from dbmine.models.storage import dumps
@@ -159,3 +161,26 @@ def test_candidates_are_kept_for_the_splits_of_all_but_tiny_nodes(db):
     sizes = {node: fitted.tree.rows[node] for node in fitted.tree.splits.node}
     assert min(sizes.values()) < 5
     assert list(fitted.diagnostics.scored) == [node for node, size in sizes.items() if size >= 5]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("classes", "weighted"), [(2, False), (3, True)])
+def test_nodes_of_small_fractions_are_screened_without_changing_the_tree(monkeypatch, classes, weighted):
+    """Unpruned, and beside the search in numpy, which sorts every feature of every node."""
+    values = {"real": "hash(i, 1) / 2 ** 64", "tied": "hash(i, 2) % 300", "few": "hash(i, 3) % 5"}
+    values |= {"kind": "'k' || hash(i, 4) % 12", "sort": "'s' || hash(i, 5) % 9"}
+    cells = [f"if(hash(i, '{name}') % 5 < 2, NULL, {value}) AS {name}" for name, value in values.items()]
+    cells += ["1 + hash(i, 7) % 10 / 7 AS w"] * weighted
+    y = f"(hash(i, 4) % 12 + hash(i, 5) % 9 // 4 + (hash(i, 1) >> 63) * (hash(i, 6) % 2)) % {classes}"
+    table = duckdb.sql(f"SELECT {', '.join(cells)}, 'c' || {y} AS y FROM range(3000) r(i)").to_arrow_table()
+    given, passed = {"prune": "none", "calibrate": False}, []
+    expected = trained("c45", table, "memory", **given)
+
+    def may_pay(bins, search):
+        passed.extend(passes := screen.may_pay(bins, search))
+        return passes
+
+    monkeypatch.setattr(fitting, "UNCOMPILED_ROWS", 0)
+    monkeypatch.setattr(split_finder, "may_pay", may_pay)
+    assert_alike(trained("c45", table, "memory", **given), expected, 1e-8)
+    assert 0 < sum(passed) < len(passed)

@@ -13,10 +13,14 @@ from dbmine.algorithms.trees.growing.level import Level
 from dbmine.algorithms.trees.splits.categorical import Subsets
 from dbmine.algorithms.trees.splits.numeric import Thresholds, best_thresholds
 from dbmine.algorithms.trees.splits.refinement import Bar, Refinement
+from dbmine.algorithms.trees.splits.screen import may_pay
 from dbmine.algorithms.trees.splits.search import SplitSearch
 from dbmine.backends.splits import SplitTable
 from dbmine.columns.counting.codes import Ints
 from dbmine.columns.counting.counts import Numbers
+
+_FRACTIONS = 8
+"""Records for each unit of weight, past which rough bins rule most features out."""
 
 
 def find_thresholds(level: Level, search: SplitSearch, bar: Bar) -> tuple[list[Thresholds], Numbers]:
@@ -28,7 +32,10 @@ def find_thresholds(level: Level, search: SplitSearch, bar: Bar) -> tuple[list[T
     if rows.binned and (bins := level.histogram(categorical=False)):
         refinement = Refinement(level, bins, search, bar)
         return [*map(best, refinement.values())], refinement.between_bins
-    found = [] if rows.binned else rows.scan(partial(best, compiled=rows.encoding.compiled), level.centres)
+    stats, best = level.nodes.stats, partial(best, compiled=rows.encoding.compiled)
+    fractional = search.counts_cuts and stats.rows.sum() > _FRACTIONS * stats.weight.sum()
+    screen = partial(may_pay, search=search) if fractional else None
+    found = [] if rows.binned else rows.scan(best, level.centres, screen)
     between_bins = gains_of(level, [])
     for some in found:
         if some.between_bins is not None:
