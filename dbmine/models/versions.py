@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
+_REMEMBERED = 2**16
 _UNLEARNT = ("parameters", "notes", "roles", "threshold", "histogram")
 """What is said about a model, or asked of it in one call."""
 
@@ -15,8 +17,10 @@ def version_of(model: object) -> str:
 
     Empty fields are left out, so that a release which adds one does not rename every stored model.
     """
-    text = msgspec.json.encode(model, enc_hook=lambda array: array.tolist())
-    fields = json.loads(text, parse_float=_rounded, parse_int=_rounded, object_hook=_learnt)
+    text = msgspec.json.encode(model, enc_hook=lambda array: array.tolist()).decode()
+    rounded = lru_cache(_REMEMBERED)(_rounded)  # a tree's counts and positions come again and again
+    fields = json.loads(text, parse_float=rounded, parse_int=rounded, object_hook=_learnt)
+    del text
     return hashlib.sha256(msgspec.json.encode(fields, order="sorted")).hexdigest()[:12]
 
 

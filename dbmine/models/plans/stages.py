@@ -10,9 +10,9 @@ from sqlglot import exp
 from dbmine.models.plans import literals
 from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.dialects import Dialect
-from dbmine.models.plans.nodes import Node
+from dbmine.models.plans.nodes import Node, grouped, verbatim
 from dbmine.models.plans.plan import Plan
-from dbmine.models.plans.writer import Margin, Writer
+from dbmine.models.plans.writer import Deferring, Margin, Writer
 
 _MOST_REPEATED = 200_000
 _MANY_MENTIONS = 1000
@@ -60,6 +60,16 @@ def query(spell: ExpressionBuilder, plan: Plan, source: str, selection: Selectio
 def whole(spell: ExpressionBuilder, plan: Plan) -> Plan:
     """With the stages of a transform before its own."""
     return replace(plan, stages=[*spell.stages, *plan.stages])
+
+
+def written(spell: ExpressionBuilder, plan: Plan) -> Plan:
+    """With each expression as text on one line, so that laying the plan out again costs little."""
+    writer = Deferring(spell.syntax)
+
+    def texts(values: Mapping[str, Node]) -> dict[str, Node]:
+        return {name: verbatim(writer.write(grouped(node))) for name, node in values.items()}
+
+    return Plan([*map(texts, plan.stages)], texts(plan.outputs), plan.in_place)
 
 
 def inlined(spell: ExpressionBuilder, plan: Plan, node: Node) -> str:

@@ -158,7 +158,7 @@ class Writer:
         while results and results[-1] == otherwise:
             results.pop()
         parts = [
-            f"WHEN {self.write(when.args['this'], inner)} THEN{result}"
+            f"WHEN {self._test(when.args['this'], inner)} THEN{result}"
             for when, result in zip(whens, results, strict=False)
         ]
         subject = node.args.get("this")
@@ -170,6 +170,9 @@ class Writer:
         if margin is None or (len(line) < _WIDTH and "\n" not in line):
             return " ".join([start, *parts, f"ELSE{otherwise} END"])
         return f"\n{inner}".join([start, *parts, f"ELSE{otherwise}"]) + f"\n{margin}END"
+
+    def _test(self, node: Node, margin: Margin) -> str:
+        return self.write(node, margin)
 
     def _result(self, node: Node, margin: Margin) -> str:
         """What follows THEN or ELSE. A CASE starts a line of its own."""
@@ -197,9 +200,24 @@ class Writer:
         )
 
 
+class Deferring(Writer):
+    """For `verbatim`: NULs enclose the name of each staged value, until another writer comes to it."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        super().__init__(dialect, "\0{}\0".format)
+        self._tests: dict[int, tuple[Node, str]] = {}
+
+    def _test(self, node: Node, margin: Margin) -> str:
+        """Trees share their tests, and here a text does not depend on where it stands."""
+        if self.dialect.apart or margin is not None:
+            return self.write(node, margin)
+        if id(node) not in self._tests:
+            self._tests[id(node)] = node, self.write(node)
+        return self._tests[id(node)][1]
+
+
 def deferred(dialect: Dialect, node: Node) -> str:
-    """Text for `verbatim`, in which NULs enclose the name of each staged value until a writer comes to it."""
-    return Writer(dialect, "\0{}\0".format).write(grouped(node))
+    return Deferring(dialect).write(grouped(node))
 
 
 def _length(text: str) -> int:

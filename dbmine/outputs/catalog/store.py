@@ -52,7 +52,7 @@ class Catalog:
             raise Error(f'a model named "{model}" is already stored. Choose another name, or set replace.')
 
     def put(self, model: str, fitted: Fitted, replace: bool) -> None:
-        from dbmine.models.scoring import macro_options, scalar_macro, table_macro
+        from dbmine.outputs.catalog.macros import Macros
 
         *facts, notes = summary(model, fitted)
         created = cast(literal(str(dt.datetime.now(dt.UTC).replace(tzinfo=None))), "TIMESTAMP")
@@ -70,10 +70,11 @@ class Catalog:
             engine.run(
                 engine.step("catalog/put", values=[*values, literal(storage.dumps(fitted)), version], **holes)
             )
+            macros = Macros(fitted)
             for table in (False, True):
-                body = table_macro(fitted, rows) if table else scalar_macro(fitted, _ROW)
+                body = macros.table(rows) if table else macros.scalar(name(_ROW))
                 path = "catalog/table_macro" if table else "catalog/scalar_macro"
-                engine.run(engine.step(path, body=body, options=macro_options(fitted, table), **holes))
+                engine.run(engine.step(path, body=body, options=macros.options(table), **holes))
 
     def drop(self, model: str) -> None:
         if not self._has(model):
