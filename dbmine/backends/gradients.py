@@ -172,6 +172,10 @@ class GradientSample(ABC):
     def histograms(self, wave: Wave, out: IntArray) -> None:
         """Fill `out`, shape (n_nodes, n_columns, n_bins, n_channels), with packed sums."""
 
+    def unshared(self, n_columns: int) -> tuple[NDArray[Any], ...] | None:
+        """Its arrays, for a kernel to run the waves on, if they are in memory and for one thread."""
+        return None
+
     @abstractmethod
     def sums(self, nodes: IntArray) -> IntArray:
         """Every output's packed sum in some nodes, shape (n_nodes, n_outputs)."""

@@ -18,6 +18,7 @@ from dbmine.algorithms.ensembles.storing import stored_trees
 from dbmine.algorithms.ensembles.tree_sum import TreeSum
 from dbmine.algorithms.ensembles.validation import Holdout, Validation, held_out
 from dbmine.backends.gradients import GradientRows
+from dbmine.backends.memory.gradients import HeldRows
 from dbmine.call import Call
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.preparation import prepare
@@ -233,7 +234,16 @@ def _boost(
 
 def _training_losses(encoder: Encoder, booster: Booster) -> list[float]:
     """After each round, on a sample of the rows."""
-    rows, losses = encoder.held_sample(booster.task.examples, booster.coded, _WATCHED_ROWS), []
+    rows, losses, count = booster.rows, [], encoder.training.count
+    if (
+        isinstance(rows, HeldRows)
+        and rows.n_windows == 1
+        and booster.n_rows == count
+        and not booster.task.offset
+    ):
+        rows = rows.lowest_bags(encoder.draw_limit(_WATCHED_ROWS))
+    else:
+        rows = encoder.held_sample(booster.task.examples, booster.coded, _WATCHED_ROWS)
     for tree in booster.trees:
         rows.add(tree.coded)
         losses.append(rows.mean_loss())

@@ -151,15 +151,18 @@ class Encoder:
         query = sql("SELECT {cells} FROM {rows} AS sampled", cells=cells, rows=self.sample)
         return [*self.engine.arrays(query).values()]
 
+    def draw_limit(self, size: int) -> int:
+        """About so many of the sample's rows have a lower `draw`."""
+        return int(DRAWS * min(self.sample_share, size / self.training.count))
+
     def held_sample(
         self, examples: Callable[[Sql, float, list[Coded]], Examples], coded: list[Coded], size: int
     ) -> HeldRows:
         """About so many of the sample's rows, in memory."""
-        share = min(self.sample_share, size / self.training.count)
         rows = sql(
             "(SELECT * FROM {rows} AS sampled WHERE draw < {limit})",
             rows=self.sample,
-            limit=int(DRAWS * share),
+            limit=self.draw_limit(size),
         )
         return HeldRows(self.engine, examples(rows, min(size, self.training.count), coded), size)
 

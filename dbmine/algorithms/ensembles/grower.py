@@ -1,6 +1,7 @@
 """Grow one tree on a sample of gradients, for boosting and for forests, on either backend."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,10 @@ from dbmine.backends.gradients import (
     Records,
     Wave,
 )
+from dbmine.backends.memory.gradient_histograms import run_wave
+from dbmine.engines.jit import kernel
 
+_CELLS_PER_CALL = 20_000_000
 _WAVE_BYTES = 2**20
 """Histograms that are searched once and not kept should stay in the processor's cache until then."""
 
@@ -54,6 +58,40 @@ class GrownTree:
 
     def with_values(self, values: FloatArray) -> "GrownTree":
         return replace(self, coded=replace(self.coded, values=values))
+
+
+@kernel
+def _grow_held(
+    sample: Any,
+    tree: Any,
+    room: Any,
+    wave: Any,
+    features: Records,
+    usable: IntArray,
+    built: IntArray,
+    kept: IntArray,
+) -> bool:
+    """Run waves until the tree is complete. True if it stops short, to let Python see an interrupt."""
+    (splits, routes, waiting, columns), spans, cells = wave, sample[4], 0
+    first: Any = np.int64(0)  # a literal would have run_wave compiled once more
+    while cells < _CELLS_PER_CALL:
+        n_splits, n_nodes = advance(tree, room, wave, features, usable, built, kept)
+        if not n_nodes:
+            return False
+        nodes, width = waiting[:n_nodes], columns.shape[1]
+        run_wave(
+            sample,
+            splits[:n_splits],
+            routes[:n_splits],
+            nodes,
+            columns[:n_nodes],
+            built[:n_nodes],
+            first,
+            width,
+        )
+        for node in nodes:
+            cells += (spans[node, 1] - spans[node, 0] + N_CODES) * width
+    return True
 
 
 class Grower:
@@ -95,6 +133,12 @@ class Grower:
         self._start(draw, max_leaves)
         tree = (self._growth, self._nodes, self._sums, self._goes_right, self._open, self._accepted)
         splits, routes, waiting, columns = self._wave
+        if held := self.sample.unshared(columns.shape[1]):
+            # A wave then costs nothing of itself, so none need split a node in case that is wanted.
+            narrow = tuple(array[:2] for array in self._wave)
+            while _grow_held(held, tree, self._room, narrow, self.features, usable, self._built, self._kept):
+                pass
+            return self._finished(draw)
         while True:
             n_splits, n_nodes = advance(
                 tree, self._room, self._wave, self.features, usable, self._built, self._kept

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from copy import copy
 from itertools import pairwise
 from typing import Any
 
@@ -72,6 +73,18 @@ class HeldRows(GradientRows):
 
     def sample(self, n_nodes: int) -> GradientSample:
         return _HeldSample(self, n_nodes)
+
+    def lowest_bags(self, limit: int) -> "HeldRows":
+        """The rows of this window whose `bag` is up to a limit, without any tree."""
+        examples, few = self.examples, copy(self)
+        block, row = np.nonzero((self.bags <= limit) & (self.w > 0))
+        n_blocks, places = len(row) // BLOCK + 1, np.divmod(np.arange(len(row)), BLOCK)
+        few._hold([np.zeros((n_blocks, *array.shape[1:]), array.dtype) for array in self.arrays])
+        few.codes[places[0], :, places[1]] = self.codes[block, :, row]
+        few.y[places], few.w[places] = self.y[block, row], self.w[block, row]
+        few.margins += examples.base[:, None].astype(np.float32)
+        few.n_windows, few._pending, few._weight = 1, [], _exact_sum(few.w) or 1.0
+        return few
 
     def take_pending(self) -> Routes:
         """The trees that the margins still lack. They are added in the next pass over the rows."""
@@ -215,15 +228,18 @@ class _HeldSample(GradientSample):
         totals = resources.map(lambda shard: shard.draw(routes, draw), self._shards)
         return Totals(rows.n_rows, *map(sum, zip(*totals, strict=True)))
 
+    def unshared(self, n_columns: int) -> tuple[Array, ...] | None:
+        return self._shards[0].sample if len(self._shards) == self._n_bands(n_columns) == 1 else None
+
+    def _n_bands(self, n_columns: int) -> int:
+        return max(1, min(n_columns // _THREAD_COLUMNS, self._rows.engine.resources.free_threads))
+
     def histograms(self, wave: Wave, out: IntArray) -> None:
         """Threads share out the rows, or if those are too few for shards, the columns."""
         first, *others = self._shards
         resources, n_columns = self._rows.engine.resources, wave.columns.shape[1]
         if not others:
-            n_parts = min(n_columns // _THREAD_COLUMNS, resources.free_threads)
-            if n_parts < 2:
-                run_wave(first.sample, *wave, out, 0, n_columns)
-                return
+            n_parts = self._n_bands(n_columns)
             run_wave(first.sample, *wave, out, 0, 0)
             parted = wave._replace(splits=wave.splits[:0])
             n_parts = n_parts if first.size(wave.nodes) * n_columns > 2 * _WAVE_CELLS else 1
