@@ -71,7 +71,10 @@ def _grow_held(
     built: IntArray,
     kept: IntArray,
 ) -> bool:
-    """Run waves until the tree is complete. True if it stops short, to let Python see an interrupt."""
+    """Run waves until the tree is complete. True if it stops short, to let Python see an interrupt.
+
+    numba keeps this with the kernels that it calls, and compiles it again only if this file has changed.
+    """
     (splits, routes, waiting, columns), spans, cells = wave, sample[4], 0
     first: Any = np.int64(0)  # a literal would have run_wave compiled once more
     while cells < _CELLS_PER_CALL:

@@ -1,6 +1,6 @@
 """Kernels over a tree's sample: part its rows among the nodes, and sum their gradients by bin.
 
-`order` lists the sample's rows, and `spans[node]` is where a node's start and stop in it. Loops take four
+`order` lists the sample's rows, and `spans[node]` is where a node's start and stop in it. Loops take a few
 rows at a time, and read before they write, so that the processor can overlap their look-ups.
 """
 
@@ -45,30 +45,26 @@ def _partition(codes: Codes, feature: int, goes_right: Flags, rows: Rows, spare:
 @kernel
 def _build_histogram(codes: Codes, packed: IntArray, rows: Rows, columns: IntArray, out: IntArray) -> None:
     """Add each row's packed gradients to its bins. `out` is (n_columns, n_bins, n_channels)."""
-    cells, n_bins, n_channels = out.ravel(), out.shape[1], out.shape[2]
+    cells, n_channels, done = out.ravel(), out.shape[2], len(rows) // 2 * 2
+    width, stride = np.uint64(n_channels), np.uint64(out.shape[1] * n_channels)
     cells[:] = 0
-    width, done = np.uint64(n_channels), len(rows) // 4 * 4
-    for j in range(0, done, 4):
-        a, b, c, d = rows[j], rows[j + 1], rows[j + 2], rows[j + 3]
+    for j in range(0, done if n_channels == 1 else 0, 2):  # without the products below, a fifth quicker
+        a, b, first = rows[j], rows[j + 1], np.uint64(0)
+        of_a, of_b = packed[a, 0], packed[b, 0]
+        for at in range(len(columns)):
+            in_a, in_b = codes[a, np.uint64(columns[at])], codes[b, np.uint64(columns[at])]
+            cells[first + in_a] += of_a
+            cells[first + in_b] += of_b
+            first += stride
+    for j in range(0, done if n_channels > 1 else 0, 2):
+        a, b = rows[j], rows[j + 1]
         for channel in range(n_channels):
-            of_a, of_b, of_c, of_d = (
-                packed[a, channel],
-                packed[b, channel],
-                packed[c, channel],
-                packed[d, channel],
-            )
+            of_a, of_b, first = packed[a, channel], packed[b, channel], np.uint64(channel)
             for at in range(len(columns)):
-                feature, first = np.uint64(columns[at]), np.uint64(at * n_bins * n_channels + channel)
-                in_a, in_b, in_c, in_d = (
-                    codes[a, feature],
-                    codes[b, feature],
-                    codes[c, feature],
-                    codes[d, feature],
-                )
+                in_a, in_b = codes[a, np.uint64(columns[at])], codes[b, np.uint64(columns[at])]
                 cells[first + in_a * width] += of_a
                 cells[first + in_b * width] += of_b
-                cells[first + in_c * width] += of_c
-                cells[first + in_d * width] += of_d
+                first += stride
     for row in rows[done:]:
         for at in range(len(columns)):
             for channel in range(n_channels):
