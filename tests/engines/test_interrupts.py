@@ -9,6 +9,7 @@ import pytest
 from dbmine.algorithms.learners.nearest import reference
 from dbmine.algorithms.learners.nearest.search import Index
 from dbmine.engines import interrupts
+from dbmine.engines.fragments import sql
 
 ROWS = "SELECT sin(i) AS x, i % 3 = 0 AS y FROM range(40000) AS r(i)"
 
@@ -35,8 +36,8 @@ def test_a_search_stops_on_whichever_thread_it_runs(db, monkeypatch, how):
 
 
 def test_a_stream_is_closed_though_the_traceback_lives(db, monkeypatch):
-    def copied(training, query):
-        stream = training.engine.batches(query, 100)
+    def copied(training, encoding, rows):
+        stream = training.engine.batches(sql("FROM {rows}", rows=rows), 100)
         next(stream)
         raise KeyboardInterrupt
 
