@@ -25,11 +25,7 @@ def completed(
 ) -> Model:
     """For the trees that no held-out rows have judged. `training` has the weights as they were given."""
     model = with_class_rows(model, training)
-    if (
-        calibrate is None
-        and model.target.decision.plain
-        and training.size >= _THIN_LEAF * len(model.tree.leaves)
-    ):
+    if calibrate is None and model.target.decision.plain and training.size >= _THIN_LEAF * model.tree.n_leaves:
         return model
     return calibrated(call, model, training, calibrate, decides=False, scorer=scorer)
 
@@ -46,7 +42,7 @@ def leaf_scores(trained: NodeStats, held: NodeStats) -> Scores:
 
 def with_class_rows(model: Model, training: Dataset) -> Model:
     """A weighted tree holds each class's weight. Count its rows too, for the report, unless it is huge."""
-    small = len(model.tree.leaves) <= _MOST_COUNTED_LEAVES
+    small = model.tree.n_leaves <= _MOST_COUNTED_LEAVES
     if not (training.weighted and training.classifies and small and "leaf" in model.outputs(False)):
         return model
     return replace(model, class_rows=_leaf_counts(model, training))

@@ -57,10 +57,10 @@ def encoded(
     ]
 
 
-def grown(call: Call, data: EncodedRows, rule: SplitRule) -> Forest:
+def grown(call: Call, data: EncodedRows, rule: SplitRule, narrow: bool = False) -> Forest:
     """One tree from all the rows."""
     with call.progress("levels") as on_level:
-        return grow(data, [None], rule, on_level)
+        return grow(data, [None], rule, on_level, narrow)
 
 
 def prepare_classes(call: Call, source: Table, options: Mapping[str, Any]) -> Dataset:

@@ -106,7 +106,7 @@ class MemoryPartition(RowPartition):
             return Histogram.concatenate([*counted]).regrouped(nodes, self.n_nodes)
         rows = self._of_nodes(nodes)
         observed = rows._observed(centres, powers)
-        if self.binned or (self.encoding.compiled and rows._fills(widest)):
+        if self.binned:
             return Histogram.concatenate([*self.engine.resources.map(rows._bin_counter(observed), features)])
 
         def count(block: Sequence[Input]) -> Histogram:

@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from dbmine.backends.memory.heap import return_freed_memory
 from dbmine.backends.memory.held_rows import HeldRows, in_pieces
 from dbmine.backends.memory.partition import MemoryPartition
 from dbmine.backends.partition import Batch, BinReader, EncodedRows, Encoding, Folds, OpenBins, RowPartition
@@ -219,6 +220,8 @@ class SqlPartition(RowPartition):
             node = np.searchsorted(self.ids[nodes[part]], np.asarray(columns["node"]))
             data = HeldRows.of(self.engine, self.encoding, [columns], len(node))
             yield nodes[part], MemoryPartition.unbinned(self.encoding, data, node, len(nodes[part]))
+            del data, columns
+            return_freed_memory(len(node))
 
     def _routed(
         self, splits: SplitTable, children: Sequence[Ints], defaults: Ints, n_ids: int

@@ -155,6 +155,10 @@ class Tree:
         return [node for node in range(len(self)) if node not in inner]
 
     @cached_property
+    def n_leaves(self) -> int:
+        return len(self) - int(np.count_nonzero(np.bincount(np.array(self.parent) + 1)[1:]))
+
+    @cached_property
     def depths(self) -> list[int]:
         depths = [0]
         for parent in self.parent[1:]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, starmap
+from itertools import chain, pairwise, starmap
 from typing import Any
 
 import numpy as np
 
 from dbmine.algorithms.trees.growing.forest import Forest
 from dbmine.algorithms.trees.models.nodes import Diagnostics
+from dbmine.backends.memory.heap import return_freed_memory
 from dbmine.columns.counting.codes import Ints
 from dbmine.columns.counting.counts import Numbers
 from dbmine.columns.counting.inputs import Input
@@ -31,18 +32,21 @@ def each_finished(
     grown: Forest, inputs: Sequence[Input], complexity: Numbers | None = None
 ) -> Iterator[tuple[Tree, Diagnostics]]:
     """The arrays are made for all the trees at once, and cut apart last."""
-    grown = grown.take(order := grown.preorder())
+    if (np.diff(order := grown.preorder()) != 1).any():
+        grown = grown.take(order)
+    prices = np.zeros(0) if complexity is None else complexity[order] * grown.inner
+    del order
+    bounds = np.append(np.flatnonzero(grown.parent < 0), len(grown))
+    in_values = [*_in_values(grown, inputs, bounds)]
     stats, splits, own = grown.stats, grown.splits, grown.splits.own
-    inner, gain, default = splits.node[own], np.zeros(len(grown)), np.zeros(len(grown), np.int64)
+    inner, gain, default = splits.node[own], np.zeros(len(grown)), np.zeros(len(grown), np.int32)
     gain[inner], default[inner] = splits.gain[own], splits.default[own]
     value = stats.classes if stats.classes.size else stats.mean
     parent = np.where(grown.parent < 0, -1, grown.parent - grown.root)
     variance = np.zeros(0) if stats.classes.size else stats.squares / stats.weight
-    prices = np.zeros(0) if complexity is None else complexity[order] * grown.inner
     by_node = parent, stats.weight, value, gain, stats.rows, default
-    bounds = np.append(np.flatnonzero(parent < 0), len(grown))
     each = zip(
-        _spans(bounds), _spans(np.searchsorted(inner, bounds)), _in_values(grown, inputs, bounds), strict=True
+        _spans(bounds), _spans(np.searchsorted(inner, bounds)), in_values, strict=True
     )
     for nodes, some, own_splits in each:
         parents, cover, values, *rest = (_flat(array[nodes]) for array in by_node)
@@ -68,7 +72,7 @@ def empty_branches(grown: Forest, widths: Sequence[int]) -> int:
 def _in_values(grown: Forest, inputs: Sequence[Input], bounds: Ints) -> Iterator[Splits]:
     """Each tree's, whose nodes run from one of the `bounds` to the next."""
     splits = grown.splits
-    feature, keys = splits.routes.spread(splits.feature), np.empty(len(splits.key), object)
+    feature, keys = splits.routes.spread(splits.feature.astype(np.int32)), np.empty(len(splits.key), object)
     feature[splits.routes.lasts] = -1
     for at in np.unique(splits.feature).tolist():
         own = np.flatnonzero(feature == at)
@@ -83,9 +87,11 @@ def _in_values(grown: Forest, inputs: Sequence[Input], bounds: Ints) -> Iterator
     )
     firsts = np.searchsorted(splits.node, bounds)
     first_routes = np.append(splits.routes.starts, len(keys))[firsts]
+    keys = keys[feature >= 0]
+    del feature
     for some, routes in zip(_spans(firsts), _spans(first_routes), strict=True):
         node, *needed = (_flat(array[some]) for array in by_split)
-        needed += [_flat(keys[routes][feature[routes] >= 0]), _flat(splits.branch[routes])]
+        needed += [_flat(keys[routes.start - some.start : routes.stop - some.stop]), _flat(splits.branch[routes])]
         met = _flat(splits.met_missing[some])
         rated = (splits.agreement[some], splits.adjusted_agreement[some]) if len({*node}) < len(node) else ()
         yield Splits(*[node, *needed, met if any(met) else (), *map(_flat, rated)])
@@ -97,7 +103,9 @@ def _spans(bounds: Ints) -> Iterator[slice]:
 
 def _flat(array: Numbers) -> tuple[Any, ...]:
     """The copies of a number in a huge array share one object, which would cost four times their places."""
-    if array.size > _HUGE and array.dtype.kind in "if":
-        different = np.unique(array)
-        array = different.astype(object).take(np.searchsorted(different, array.ravel()))
-    return tuple(array.ravel().tolist())
+    if array.size <= _HUGE or array.dtype.kind not in "if":
+        return tuple(array.ravel().tolist())
+    return_freed_memory(array.size)
+    different = np.unique(array)
+    objects, pieces = different.astype(object), np.array_split(array.ravel(), array.size // _HUGE)
+    return tuple(chain.from_iterable(objects.take(np.searchsorted(different, x)).tolist() for x in pieces))

@@ -99,10 +99,11 @@ class Forest:
 
     def take(self, nodes: Ints) -> Forest:
         """Some nodes in a new order. With any node come its parent and its siblings."""
-        number = np.full(len(self) + 1, -1)
+        number = np.full(len(self) + 1, -1, np.int32)
         number[nodes] = np.arange(len(nodes))
         parent, splits = number[self.parent[nodes]], self.splits.of_nodes(nodes)
-        splits = splits.take(np.flatnonzero(np.isin(splits.node, parent, kind="table")))
+        if len(nodes) < len(self):
+            splits = splits.take(np.flatnonzero(np.isin(splits.node, parent, kind="table")))
         own = (
             number[self.root[nodes]],
             self.depth[nodes],
@@ -114,7 +115,7 @@ class Forest:
 
     def levels(self) -> list[Ints]:
         """The nodes of each depth, in the order of their parents."""
-        order = np.argsort(self.depth * len(self) + self.parent, kind="stable")
+        order = np.argsort(self.depth * np.int64(len(self)) + self.parent, kind="stable")
         return np.split(order, np.cumsum(np.bincount(self.depth))[:-1])
 
     def preorder(self) -> Ints:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from dbmine.algorithms.trees.growing.forest import Forest, NodeStats
 from dbmine.algorithms.trees.growing.level import Families, Frontier, Level
+from dbmine.backends.memory.heap import return_freed_memory
 from dbmine.backends.partition import EncodedRows, Folds, RowPartition
 from dbmine.backends.splits import SplitTable
 from dbmine.columns.counting.codes import Ints
@@ -42,10 +43,10 @@ class SplitRule(Protocol):
 
 
 def grow(
-    data: EncodedRows, parts: Sequence[Folds], rule: SplitRule, on_level: Callable[[], object]
+    data: EncodedRows, parts: Sequence[Folds], rule: SplitRule, on_level: Callable[[], object], narrow: bool = False
 ) -> Forest:
-    """A tree from each set of rows."""
-    grower = _Grower(rule, on_level, len(parts))
+    """A tree from each set of rows. One that is only to be stored may be `narrow`: in the least exact types."""
+    grower = _Grower(rule, on_level, len(parts), _narrowed if narrow else lambda arrays: arrays)
     for ids in _together(data, len(parts)):
         with data.engine.scope():
             grower.start(data.roots([parts[at] for at in ids]), ids)
@@ -83,11 +84,21 @@ def _together(data: EncodedRows, n_trees: int) -> list[Ints]:
     return np.split(np.arange(n_trees), range(data.together, n_trees, data.together))
 
 
+def _narrowed(arrays: NodeStats | SplitTable) -> NodeStats | SplitTable:
+    def narrow(array: Numbers) -> Numbers:
+        with np.errstate(over="ignore"):
+            half = array.astype(f"{array.dtype.kind}4") if array.itemsize == 8 else array
+        return half if (half == array).all() else array
+
+    return type(arrays)(*(narrow(getattr(arrays, each.name)) for each in fields(arrays)))
+
+
 @dataclass
 class _Grower:
     rule: SplitRule
     on_level: Callable[[], object]
     n_nodes: int
+    kept: Callable[[Any], Any]
     roots: list[NodeStats] = field(default_factory=list)
     places: list[Ints] = field(default_factory=list)
     """The parent, root and depth of each batch of children, shape (3, n_children)."""
@@ -104,11 +115,12 @@ class _Grower:
 
     def forest(self) -> Forest:
         """It takes over the lists one at a time, so that a large tree is never held twice."""
-        roots = np.arange(sum(len(stats.rows) for stats in self.roots))
-        splits, self.splits = SplitTable.concatenate(self.splits), []
-        stats, self.stats = NodeStats.concatenate([*self.roots, *self.stats]), []
+        roots = np.arange(sum(len(stats.rows) for stats in self.roots), dtype=np.int32)
+        stats, self.stats = NodeStats.concatenate([*map(self.kept, self.roots), *self.stats]), []
         (parent, root, depth), self.places = np.hstack([[roots * 0 - 1, roots, roots * 0], *self.places]), []
-        scored, order = np.full(self.n_nodes, -1), np.concatenate([roots[:0], *self.scored])
+        splits, self.splits = SplitTable.concatenate(self.splits), []
+        return_freed_memory(self.n_nodes)
+        scored, order = np.full(self.n_nodes, -1, np.int32), np.concatenate([roots[:0], *self.scored])
         scored[order] = np.arange(len(order))
         candidates = np.concatenate(self.candidates or [np.zeros((0, 0, 0))])
         return Forest(parent, root, depth, stats, splits, scored, candidates)
@@ -136,8 +148,8 @@ class _Grower:
 
             self.n_nodes += len(children)
             self.places.append(np.array([parent, root, np.full(len(ids), children.depth)], np.int32))
-            self.stats.append(stats)
-            self.splits.append(replace(splits, node=parents.ids[splits.node]))
+            self.stats.append(self.kept(stats))
+            self.splits.append(self.kept(replace(splits, node=parents.ids[splits.node])))
             scored = split[
                 parents.stats.rows[split] >= _SCORED_SHARE * parents.roots.rows[parents.root[split]]
             ]

@@ -17,6 +17,7 @@ from dbmine.algorithms.trees.growing.level import Frontier, Level
 from dbmine.algorithms.trees.models.bushy import Bushy
 from dbmine.algorithms.trees.splits import multiway
 from dbmine.algorithms.trees.splits.criteria import Entropy, Gini
+from dbmine.backends.memory.heap import return_freed_memory
 from dbmine.call import Call
 from dbmine.columns.counting.bins import ValueCounts, mdl_edges, quantile_edges
 from dbmine.columns.counting.codes import Ints
@@ -78,13 +79,16 @@ def train(
     if ordered := [input.feature.name for input in inputs if not input.categorical]:
         call.note(f"ID3 needs categories, so these are discretised: {quoted(ordered)}. c45 cuts more finely.")
     with call.engine.scope():
-        tree = fitting.grown(call, fitting.encoded(call, training, inputs), rule)
+        tree = fitting.grown(call, fitting.encoded(call, training, inputs), rule, narrow=True)
+    tree = tree.take(tree.preorder())  # it may have millions of nodes, so only one order of them is held
     fitting.note_single_leaf(call, tree, rule.max_depth, "no column gains anything, or the rows are too few")
     widths = [
         input.size - 1 - input.categorical + (input.feature.present < training.count) for input in inputs
     ]
-    model = Id3(About.of(call, training), *finished(tree, inputs), empty_leaves=empty_branches(tree, widths))
-    del tree  # it may have millions of nodes, and calibration grows more
+    stored, n_empty = finished(tree, inputs), empty_branches(tree, widths)
+    del tree
+    return_freed_memory(len(stored[0]))
+    model = Id3(About.of(call, training), *stored, empty_leaves=n_empty)
     return completed(call, model, training, calibrate, partial(_fold_scores, call, inputs, rule))
 
 

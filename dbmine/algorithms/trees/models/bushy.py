@@ -13,5 +13,5 @@ class Bushy(TreeModel):
 
     def facts(self) -> dict[str, Any]:
         tree, empty = self.tree, self.empty_leaves
-        sizes = {"leaves": len(tree.leaves) + empty, "size": len(tree) + empty, "empty_leaves": empty}
+        sizes = {"leaves": tree.n_leaves + empty, "size": len(tree) + empty, "empty_leaves": empty}
         return super().facts() | sizes

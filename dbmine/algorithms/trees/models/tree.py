@@ -60,7 +60,7 @@ class TreeModel(StoredTree):
         return "\n".join(tree_lines(self))
 
     def facts(self) -> dict[str, Any]:
-        return {"nodes": len(self.tree), "leaves": len(self.tree.leaves), "depth": max(self.tree.depths)}
+        return {"nodes": len(self.tree), "leaves": self.tree.n_leaves, "depth": max(self.tree.depths)}
 
     def tables(self) -> dict[str, Callable[[], Rows]]:
         makers = (tables.nodes, tables.rules, tables.importance, tables.candidates)
