@@ -25,7 +25,11 @@ def completed(
 ) -> Model:
     """For the trees that no held-out rows have judged. `training` has the weights as they were given."""
     model = with_class_rows(model, training)
-    if calibrate is None and model.target.decision.plain and training.size >= _THIN_LEAF * model.tree.n_leaves:
+    if (
+        calibrate is None
+        and model.target.decision.plain
+        and training.size >= _THIN_LEAF * model.tree.n_leaves
+    ):
         return model
     return calibrated(call, model, training, calibrate, decides=False, scorer=scorer)
 

@@ -1,6 +1,6 @@
 """Give freed memory back to the system.
 
-glibc keeps what is freed between blocks that are still in use. A job that makes many arrays of some megabytes,
+glibc keeps what is freed between blocks that are still in use. A job that makes many arrays of some MB,
 while it keeps a few, would thus seem to hold several times what it does.
 """
 
@@ -12,5 +12,9 @@ _MANY = 50_000
 
 def return_freed_memory(n_items: int) -> None:
     """After work on so many rows or nodes. What a few leave is not worth the call."""
-    if n_items >= _MANY and sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+    if (
+        n_items >= _MANY
+        and sys.platform == "linux"
+        and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None))
+    ):
         trim(0)

@@ -15,8 +15,8 @@ from dbmine.columns.counting.inputs import Input
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Hole, Sql, balanced, cast, name, sql, subquery
 
-_STORING_COST, _FLAG_COST = 8, 16
-"""In tests of a row: what it takes to store one, and to parse one of a statement's flags."""
+_STORING_COST, _PLANNING_COST, _FLAG_COST = 12, 500_000, 16
+"""In tests of a row: what it takes to store one, to plan a feature's scan, and to parse one of its flags."""
 
 
 class Placed(NamedTuple):
@@ -30,7 +30,7 @@ class Placed(NamedTuple):
 
 
 def reader(rows: Placed, bins: OpenBins, measure: Measure) -> BinReader:
-    """Bins that are read twice have their rows stored, if that costs less than to find them again."""
+    """Bins that are read twice have their values stored, if that costs less than to find them again."""
     engine, width = rows.engine, max(input.size for input in rows.inputs if input.exact)
     number, n_parts = (bins.feature * rows.n_ids + bins.node) * width + bins.code, bins.n_parts
     order, every = np.argsort(number), np.arange(len(number))
@@ -47,7 +47,7 @@ def reader(rows: Placed, bins: OpenBins, measure: Measure) -> BinReader:
         keys = [name("place"), *measure.keys]
         return engine.step(step, opened=opened(some), figures=measure.figures, keys=keys, **holes)
 
-    scanned, stored = rows.n_rows * len(np.unique(bins.feature)), None
+    scanned, stored = (rows.n_rows + _PLANNING_COST) * len(np.unique(bins.feature)), None
     if n_parts > 1 and bins.n_rows * _STORING_COST <= scanned:
         stored = engine.materialise(count("trees/count_values", every, wanted=sql("TRUE")))
 

@@ -32,8 +32,10 @@ View: TypeAlias = Callable[[Sequence[Sql]], Sql]
 _Y, _NODE_CLASS = name("y"), name("node_class")
 _MOST_NODES = 1_000
 """In one batch, which keeps its counts within the array that DuckDB groups by."""
-_NESTED_SPLITS, _NESTED_LEVELS = 200, 20
+_NESTED_SPLITS, _NESTED_LEVELS = (32, 200), 20
 """Up to these, a row's node is worked out afresh from the top, which the engine does in parallel."""
+_ROWS_PER_NESTED_SPLIT = 5_000
+"""With fewer, a nested split takes longer to plan than it saves."""
 _SPARSE = 0.3
 """When no more than this share of the stored rows is in play, they are copied without the rest."""
 
@@ -171,14 +173,14 @@ class SqlPartition(RowPartition):
         if fractions:  # undecided rows go to a number of their parent's own
             defaults = np.where(np.isin(splits.node, fractions.parent), n_ids + splits.node, defaults)
             n_ids += self.n_nodes
-        moved = replace(self._routed(splits, np.split(ids, children.starts[1:]), defaults, n_ids), ids=ids)
+        moved = replace(self._routed(splits, ids, defaults, n_ids), ids=ids)
         return replace(moved._shared_out(fractions) if fractions else moved, settled=False)
 
     @contextmanager
     def by_side(self, splits: SplitTable) -> Iterator[RowPartition]:
         sides = np.column_stack([3 * self.ids[splits.node] + side for side in range(3)])
         with self.fork() as rows:
-            moved = rows._routed(splits, list(sides[:, :2]), sides[:, 2], 3 * self.n_ids)._stored()
+            moved = rows._routed(splits, sides[:, :2].ravel(), sides[:, 2], 3 * self.n_ids)._stored()
             table = replace(moved.table, encoding=replace(self.encoding, n_classes=3))
 
             def placed(columns: Sequence[Sql]) -> Sql:
@@ -223,13 +225,12 @@ class SqlPartition(RowPartition):
             del data, columns
             return_freed_memory(len(node))
 
-    def _routed(
-        self, splits: SplitTable, children: Sequence[Ints], defaults: Ints, n_ids: int
-    ) -> SqlPartition:
+    def _routed(self, splits: SplitTable, children: Ints, defaults: Ints, n_ids: int) -> SqlPartition:
         """A level further down, as a view."""
         routing, path = self._routing(splits), self.path
-        asked = frozenset(self.encoding.inputs[at].key for at in splits.feature.tolist())
-        nests = sum(map(len, path)) + len(children) <= _NESTED_SPLITS and len(path) < _NESTED_LEVELS
+        asked = frozenset(self.encoding.inputs[at].key for at in set(splits.feature.tolist()))
+        most = np.clip(self.table.n_rows // _ROWS_PER_NESTED_SPLIT, *_NESTED_SPLITS)
+        nests = sum(map(len, path)) + len(defaults) <= most and len(path) < _NESTED_LEVELS
         if nests and (forks := routing.forks(children, defaults)):
             moved = replace(self, n_ids=n_ids, path=(*path, forks), asked=self.asked | asked)
             return replace(moved, placed=partial(moved._route, [], nested(moved.path, n_ids)))

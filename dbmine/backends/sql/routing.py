@@ -6,12 +6,14 @@ An engine sets up buffers for every branch of a CASE, and so runs one of thousan
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from dbmine.backends.splits import UNDECIDED, SplitTable
-from dbmine.columns.counting.codes import Ints, bisection
+from dbmine.columns.counting.codes import Ints, bisection, doubles
 from dbmine.columns.counting.counts import Flags, Numbers
 from dbmine.columns.counting.inputs import Input
 from dbmine.columns.counting.segments import Segments
@@ -32,46 +34,50 @@ Forks: TypeAlias = Mapping[int, Fork]
 """By node."""
 
 
-class Routing(NamedTuple):
-    """A level's splits, with what the column `node` holds for each, which is at most `n_ids`."""
+@dataclass(frozen=True)
+class Routing:
+    """A level's splits, with what the column `node` holds for each, which is at most `n_ids`.
+
+    `children` has the next node of every branch of each node's own split, and `defaults` that of its
+    undecided rows.
+    """
 
     inputs: Sequence[Input]
     splits: SplitTable
     ids: Ints
     n_ids: int
 
-    def forks(self, children: Sequence[Ints], defaults: Ints) -> Forks | None:
-        """From the next node of each split's branches and that of its undecided rows, if all are forks."""
-        found = {}
-        if len(children) < len(self.splits):
+    def forks(self, children: Ints, defaults: Ints) -> Forks | None:
+        """None unless all the splits are forks."""
+        splits, (has_sides, is_sparse) = self.splits, self._kinds
+        if len(defaults) < len(splits) or (splits.n_branches != 2).any() or is_sparse.any():
             return None
-        for at, (targets, default) in enumerate(zip(children, defaults.tolist(), strict=True)):
-            input, keys = self._question(at)
-            if len(targets) != 2 or default not in targets or _is_sparse(input, keys):
-                return None
-            ways = self._ways(at, targets, default)
-            if _has_sides(input, keys):
-                found[self.ids.item(at)] = _at_cut(input, keys, *ways.tolist())
+        if not ((pairs := children.reshape(-1, 2)) == defaults[:, None]).any(axis=1).all():
+            return None
+        ways, found = self._ways(children, splits.children.starts, defaults), {}
+        for at, own in enumerate(np.split(ways, self._outcomes.starts[1:])):
+            input = self.inputs[splits.feature[at]]
+            if has_sides[at]:
+                found[self.ids.item(at)] = _at_cut(
+                    input, input.numbers(self._cuts[[at]]).item(), *own.tolist()
+                )
             else:
-                found[self.ids.item(at)] = Fork(flag(ways == targets[0], input.key), *targets.tolist())
+                found[self.ids.item(at)] = Fork(flag(own == pairs[at, 0], input.key), *pairs[at].tolist())
         return found
 
-    def next_node(self, children: Sequence[Ints], defaults: Ints, nowhere: int) -> tuple[list[Sql], Sql]:
+    def next_node(self, children: Ints, defaults: Ints, nowhere: int) -> tuple[list[Sql], Sql]:
         """Further columns for the rows, and from those their next node. A surrogate is a further try."""
         by_node = Segments.of_lengths(np.diff(self.splits.own, append=len(self.splits)))
         columns, tries = [], []
         for nth in range(by_node.lengths.max()):
-            asked = np.flatnonzero(by_node.offsets == nth)
+            node = by_node.index[asked := np.flatnonzero(by_node.offsets == nth)]
             undecided = np.where(by_node.lengths == nth + 1, defaults, UNDECIDED)
-            ways = [
-                self._ways(at, children[node], undecided[node])
-                for at, node in zip(asked.tolist(), by_node.index[asked].tolist(), strict=True)
-            ]
-            own = self._replace(splits=self.splits.take(asked), ids=self.ids[asked])
+            own = replace(self, splits=self.splits.take(asked), ids=self.ids[asked])
+            ways = own._ways(children, self.splits.children.starts[node], undecided[node])
             more, outcome = own.outcome(nth, compact=True)
-            start = own._by_node(1 + Segments.of_lengths(np.array([*map(len, ways)])).starts)
+            start = own._by_node(1 + own._outcomes.starts)
             columns += more
-            tries.append(lookup(np.concatenate([[nowhere], *ways]), sql("{a} + {b}", a=start, b=outcome)))
+            tries.append(lookup(np.append(nowhere, ways), sql("{a} + {b}", a=start, b=outcome)))
         earlier = [sql("nullif({node}, {none})", node=node, none=UNDECIDED) for node in tries[:-1]]
         return columns, sql("coalesce({tries})", tries=[*earlier, tries[-1]]) if earlier else tries[0]
 
@@ -81,48 +87,74 @@ class Routing(NamedTuple):
         It is 0 for a missing value, and in a node that does not split. If `compact`, a few of very many
         categories are numbered from 1, and all the others follow as one.
         """
-        cuts = {kind: np.zeros(len(self.ids), kind) for kind in ("float64", "int64")}
-        numbers: dict[Sql, int] = {}
-        question = np.empty(len(self.ids), np.int64)
-        for at in range(len(self.ids)):
-            input, keys = self._question(at)
-            answer = input.key
-            if _has_sides(input, keys):
-                cut = _cut(input, keys)
-                cuts[cut.dtype.name][at] = cut[0]
+        splits, (has_sides, is_sparse) = self.splits, self._kinds
+        listed, real = is_sparse & compact, np.array([input.real for input in self.inputs])[splits.feature]
+        kind = np.where(listed, -1 - np.arange(len(splits)), 2 * splits.feature + has_sides)
+        _, firsts, question = np.unique(kind, return_index=True, return_inverse=True)
+        answers = []
+        for at in firsts.tolist():
+            answer = (input := self.inputs[splits.feature[at]]).key
+            if has_sides[at]:
                 answer = sql(
                     "CASE WHEN {key} > {cut} THEN 2 WHEN {present} THEN 1 ELSE 0 END",
                     key=input.key,
-                    cut=name(f"cut{nth}_{cut.dtype.name}"),
+                    cut=name(f"{'real' if input.real else 'whole'}_cut{nth}"),
                     present=sql("{key} IS NOT NULL" if input.exact else "{key} > 0", key=input.key),
                 )
-            elif compact and _is_sparse(input, keys):
-                answer = mapping(input.key, {k: n for n, k in enumerate([0, *keys.tolist()])}, len(keys) + 1)
-            question[at] = numbers.setdefault(answer, len(numbers) + 1)
-        columns = {f"question{nth}": question} | {f"cut{nth}_{kind}": own for kind, own in cuts.items()}
+            elif listed[at]:
+                keys = splits.key[splits.routes.starts[at] : splits.routes.lasts[at]].tolist()
+                answer = mapping(input.key, {key: n for n, key in enumerate([0, *keys])}, len(keys) + 1)
+            answers.append(answer)
+        cuts = self._cuts * has_sides
+        columns: dict[str, Numbers] = {f"question{nth}": question + 1}
+        columns |= {f"real_cut{nth}": doubles(cuts * real), f"whole_cut{nth}": cuts * ~real}
         return (
             [alias(self._by_node(entries), column) for column, entries in columns.items()],
-            bisection(name(f"question{nth}"), range(len(numbers)), [0, *numbers]),
+            bisection(name(f"question{nth}"), range(len(answers)), [0, *answers]),
         )
 
-    def _question(self, at: int) -> tuple[Input, Ints]:
-        return self.inputs[self.splits.feature[at]], self.splits.key[self._routes(at)][:-1]
+    @cached_property
+    def _of_inputs(self) -> tuple[Flags, Flags, Ints]:
+        """For each split: whether its input is categorical, whether it is exact, and its number of codes."""
+        each = np.array([(i.categorical, i.exact, i.size) for i in self.inputs])[self.splits.feature].T
+        return each[0] > 0, each[1] > 0, each[2]
 
-    def _routes(self, at: int) -> slice:
-        return slice(self.splits.routes.starts[at], self.splits.routes.lasts[at] + 1)
+    @cached_property
+    def _kinds(self) -> tuple[Flags, Flags]:
+        """The splits that have two sides, and those that list few of many categories. Others go by code."""
+        (categorical, _, size), n_keys = self._of_inputs, self.splits.n_keys
+        return ~categorical & (n_keys <= 1), categorical & (size > 64 * (n_keys + 1))
 
-    def _ways(self, at: int, targets: Ints, undecided: int) -> Ints:
-        """The next node for each compact `outcome` of a split."""
-        (input, keys), to = self._question(at), np.append(targets, undecided)
-        ways = to[self.splits.branch[self._routes(at)]]
-        if _has_sides(input, keys):
-            ways = ways[[0, -1]]
-        elif not input.categorical:
-            ways = ways[np.searchsorted(keys, np.arange(1, input.size))]
-        elif not _is_sparse(input, keys):
-            listed, ways = ways[:-1], np.full(input.size - 1, ways[-1])
-            ways[keys - 1] = listed
-        return np.append(to[self.splits.missing[at]], ways)
+    @cached_property
+    def _cuts(self) -> Ints:
+        """Each first key. A split on whether there is a value sends both sides one way, wherever it cuts."""
+        return np.where(
+            self.splits.n_keys > 0, self.splits.key[self.splits.routes.starts], ~self._of_inputs[1]
+        )
+
+    @cached_property
+    def _outcomes(self) -> Segments:
+        """A run for each split, of its compact outcomes."""
+        has_sides, is_sparse = self._kinds
+        return Segments.of_lengths(
+            np.select([has_sides, is_sparse], [3, self.splits.n_keys + 2], self._of_inputs[2])
+        )
+
+    def _ways(self, children: Ints, first_child: Ints, undecided: Ints) -> Ints:
+        """The next node for each of the `_outcomes`."""
+        splits, routes, split, outcome = (
+            self.splits,
+            self.splits.routes,
+            self._outcomes.index,
+            self._outcomes.offsets,
+        )
+        listed, wanted = routes.index << 32 | splits.key.clip(0, 2**31), split << 32 | outcome
+        route, last = np.searchsorted(listed, wanted), routes.lasts[split]
+        route = np.where(self._of_inputs[0][split] & (listed[route] != wanted), last, route)
+        in_turn = np.minimum(routes.starts[split] + outcome - 1, last)
+        route = np.where(np.logical_or(*self._kinds)[split], in_turn, route)
+        branch = np.where(outcome == 0, splits.missing[split], splits.branch[route])
+        return np.where(branch == UNDECIDED, undecided[split], children[first_child[split] + branch])
 
     def _by_node(self, entries: Numbers) -> Sql:
         every = np.zeros(self.n_ids + 1, entries.dtype)
@@ -170,24 +202,8 @@ def flag(flags: Flags, position: Sql) -> Sql:
     return sql("get_bit(CAST({bits} AS BIT), CAST({position} AS INTEGER)) = 1", bits=bits, position=position)
 
 
-def _has_sides(input: Input, keys: Ints) -> bool:
-    """Any other split is on codes."""
-    return not input.categorical and len(keys) <= 1
-
-
-def _is_sparse(input: Input, keys: Ints) -> bool:
-    """Whether a test for each category that is listed is shorter than an entry for every code."""
-    return input.categorical and input.size > 64 * (len(keys) + 1)
-
-
-def _cut(input: Input, keys: Ints) -> Numbers:
-    """Shape (1,). A split on whether there is a value sends both sides one way, and so may cut anywhere."""
-    return input.numbers(keys if len(keys) else np.ones(1, np.int64) * (not input.exact))
-
-
-def _at_cut(input: Input, keys: Ints, missing: int, low: int, high: int) -> Fork:
+def _at_cut(input: Input, cut: float, missing: int, low: int, high: int) -> Fork:
     """By the comparison that missing values fail."""
-    cut = _cut(input, keys).item()
     if low == high:
         return Fork(sql("{key} IS NULL" if input.exact else "{key} = 0", key=input.key), missing, low)
     if missing == low:

@@ -24,6 +24,7 @@ from dbmine.engines.fragments import Sql, alias, cast, join, name, sql
 Ints: TypeAlias = NDArray[np.int64]
 
 LISTED_CATEGORIES = 32
+_WRITTEN_CATEGORIES = 128
 _SAMPLE = 20_000
 _FEW_BINS = 32
 
@@ -166,7 +167,7 @@ def encode(
         if isinstance(coding, Categories) and len(coding.values) > listed:
             holes = {"entry": name(f"entry{position}"), "x": coding.feature.value}
             lookup = "LEFT JOIN {dictionary} AS {entry} ON {entry}.category = {x}"
-            joins.append(sql(lookup, dictionary=_upload(engine, coding), **holes))
+            joins.append(sql(lookup, dictionary=_dictionary(engine, coding), **holes))
             unlisted = _unless_null(coding.feature.value, coding.size - 1)
             codes[position] = sql("coalesce({entry}.code, {unlisted})", unlisted=unlisted, **holes)
         else:
@@ -334,10 +335,16 @@ def _listed_code(coding: Categories) -> Sql:
     return sql(code, x=feature.value, whens=join(" ", whens), other=coding.size - 1)
 
 
-def _upload(engine: Engine, coding: Categories) -> Sql:
+def _dictionary(engine: Engine, coding: Categories) -> Sql:
+    """The `code` of each `category`. A short one is written out, which saves a statement."""
+    column = coding.feature.column
+    if len(coding.values) <= _WRITTEN_CATEGORIES:
+        lines = [
+            sql("({x}, {at})", x=constant(column, value), at=at) for at, value in enumerate(coding.values, 1)
+        ]
+        return sql("(SELECT * FROM (VALUES {lines}) AS listed (category, code))", lines=lines)
     import pyarrow as pa
 
-    column = coding.feature.column
     texts = pa.array([repr(value) if isinstance(value, float) else str(value) for value in coding.values])
     table = engine.upload(pa.table({"category": texts, "code": np.arange(1, len(texts) + 1, dtype=np.int32)}))
     category = name("category") if column.family == "text" else cast(name("category"), _compared_as(coding))

@@ -45,9 +45,7 @@ def each_finished(
     parent = np.where(grown.parent < 0, -1, grown.parent - grown.root)
     variance = np.zeros(0) if stats.classes.size else stats.squares / stats.weight
     by_node = parent, stats.weight, value, gain, stats.rows, default
-    each = zip(
-        _spans(bounds), _spans(np.searchsorted(inner, bounds)), in_values, strict=True
-    )
+    each = zip(_spans(bounds), _spans(np.searchsorted(inner, bounds)), in_values, strict=True)
     for nodes, some, own_splits in each:
         parents, cover, values, *rest = (_flat(array[nodes]) for array in by_node)
         tree = Tree(parents, cover, values, own_splits, *rest)
@@ -91,7 +89,10 @@ def _in_values(grown: Forest, inputs: Sequence[Input], bounds: Ints) -> Iterator
     del feature
     for some, routes in zip(_spans(firsts), _spans(first_routes), strict=True):
         node, *needed = (_flat(array[some]) for array in by_split)
-        needed += [_flat(keys[routes.start - some.start : routes.stop - some.stop]), _flat(splits.branch[routes])]
+        needed += [
+            _flat(keys[routes.start - some.start : routes.stop - some.stop]),
+            _flat(splits.branch[routes]),
+        ]
         met = _flat(splits.met_missing[some])
         rated = (splits.agreement[some], splits.adjusted_agreement[some]) if len({*node}) < len(node) else ()
         yield Splits(*[node, *needed, met if any(met) else (), *map(_flat, rated)])

@@ -79,13 +79,13 @@ class NodeStats:
 class Forest:
     """One tree or several. The roots come first, and any other node after its parent and elder siblings."""
 
-    parent: Ints
-    """-1 for a root. Shape (n_nodes,), as are `root`, `depth` and `scored`."""
-    root: Ints
-    depth: Ints
+    parent: Numbers
+    """-1 for a root. Shape (n_nodes,) and perhaps 32 bits, as are `root`, `depth` and `scored`."""
+    root: Numbers
+    depth: Numbers
     stats: NodeStats
     splits: SplitTable
-    scored: Ints
+    scored: Numbers
     """Where a node that splits has its `candidates`, or -1 if it is too small to have them kept."""
     candidates: Numbers
     """Each feature's best split: shape (n_scored, 1 + n_statistics, n_features), with the score first."""

@@ -43,9 +43,13 @@ class SplitRule(Protocol):
 
 
 def grow(
-    data: EncodedRows, parts: Sequence[Folds], rule: SplitRule, on_level: Callable[[], object], narrow: bool = False
+    data: EncodedRows,
+    parts: Sequence[Folds],
+    rule: SplitRule,
+    on_level: Callable[[], object],
+    narrow: bool = False,
 ) -> Forest:
-    """A tree from each set of rows. One that is only to be stored may be `narrow`: in the least exact types."""
+    """A tree from each set of rows. One that is only to be stored may be `narrow`: in 32 bits, if exact."""
     grower = _Grower(rule, on_level, len(parts), _narrowed if narrow else lambda arrays: arrays)
     for ids in _together(data, len(parts)):
         with data.engine.scope():
