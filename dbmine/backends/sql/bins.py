@@ -48,7 +48,7 @@ def reader(rows: Placed, bins: OpenBins, measure: Measure) -> BinReader:
         return engine.step(step, opened=opened(some), figures=measure.figures, keys=keys, **holes)
 
     scanned, stored = (rows.n_rows + _PLANNING_COST) * len(np.unique(bins.feature)), None
-    if n_parts > 1 and bins.n_rows * _STORING_COST <= scanned:
+    if n_parts > 1 and bins.n_rows <= min(scanned // _STORING_COST, engine.resources.rows_within(64)):
         stored = engine.materialise(count("trees/count_values", every, wanted=sql("TRUE")))
 
     def query(places: Ints | None) -> Sql:

@@ -36,8 +36,11 @@ _NESTED_SPLITS, _NESTED_LEVELS = (32, 200), 20
 """Up to these, a row's node is worked out afresh from the top, which the engine does in parallel."""
 _ROWS_PER_NESTED_SPLIT = 5_000
 """With fewer, a nested split takes longer to plan than it saves."""
-_SPARSE = 0.3
-"""When no more than this share of the stored rows is in play, they are copied without the rest."""
+_SPARSE = (0.05, 0.3)
+"""When no more than this share of the stored rows is in play, they are copied without the rest.
+
+A copy costs more than a level, and the tree may end with that level. So the second share must hold for two.
+"""
 
 
 class SqlRows(EncodedRows):
@@ -117,6 +120,7 @@ class SqlPartition(RowPartition):
     repeating: Sequence[Input] = ()
     looked_up: bool = False
     """Whether `top` looks its nodes up, which is too slow to do in every pass."""
+    sparse: bool = False
     settled: bool = True
     """False after a split, until a pass needs the rows."""
 
@@ -206,11 +210,12 @@ class SqlPartition(RowPartition):
         for run in self._fitting(sizes, _MOST_NODES):
             with nullcontext(self) if run.stop == len(nodes) else self.fork() as whole:
                 rows, n_rows = replace(whole, ids=self.ids[nodes[run]]), int(sizes[run].sum())
-                if n_rows <= _SPARSE * self.table.n_rows:
+                rows.sparse = n_rows <= _SPARSE[1] * self.table.n_rows
+                if n_rows <= _SPARSE[self.sparse] * self.table.n_rows:
                     query = sql(
                         "SELECT * FROM {rows} AS kept", rows=self._rows(rows.ids, self.table.features)
                     )
-                    rows = rows._copied(query, replace(self.table, n_rows=n_rows))
+                    rows = replace(rows, sparse=False)._copied(query, replace(self.table, n_rows=n_rows))
                 yield nodes[run], rows
 
     def _fetched(self, nodes: Ints, sizes: Ints, most: int) -> Iterator[Batch]:

@@ -33,10 +33,13 @@ class NodeStats:
         return cls(rows, classes.sum(axis=1), classes, *np.zeros((3, len(rows)), np.int8))
 
     @classmethod
+    def of_totals(cls, classes: BinStats) -> NodeStats:
+        return cls.of_classes(classes.rows, classes.sums.T.astype(np.float64, order="C"))
+
+    @classmethod
     def count(cls, rows: RowPartition, centres: Numbers | None = None) -> NodeStats:
         if rows.encoding.n_classes:
-            found = rows.totals(np.zeros(0))
-            return cls.of_classes(found.rows, found.sums.T.astype(np.float64, order="C"))
+            return cls.of_totals(rows.totals(np.zeros(0)))
         if centres is None:
             centres = _means(rows.totals(np.zeros(rows.n_nodes)))
         shift = _means(found := rows.totals(centres))

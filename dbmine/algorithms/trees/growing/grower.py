@@ -112,10 +112,19 @@ class _Grower:
     candidates: list[Numbers] = field(default_factory=list)
 
     def start(self, rows: RowPartition, ids: Ints) -> None:
-        self.roots.append(stats := NodeStats.count(rows))
+        encoding, counted = rows.encoding, None
+        if rows.binned and encoding.inputs and encoding.n_classes and not encoding.reads_every_value:
+            # The search will need it, and any one feature's cells add up to the root.
+            counted = rows.histogram(encoding.inputs, np.arange(len(ids)), np.zeros(len(ids)))
+            cells = counted.where(counted.segment < len(ids))
+            stats = NodeStats.of_totals(cells.stats.added(cells.segment, len(ids)))
+        else:
+            stats = NodeStats.count(rows)
+        self.roots.append(stats)
         nodes = Frontier(0, ids, ids, stats, np.zeros_like(ids), NodeStats.concatenate(self.roots))
-        if rows.encoding.inputs:
-            self._extend(self._selected(rows, nodes, None))
+        if encoding.inputs and (level := self._selected(rows, nodes, None)):
+            level.binned = counted if level.rows.binned and len(ids) == 1 else None
+            self._extend(level)
 
     def forest(self) -> Forest:
         """It takes over the lists one at a time, so that a large tree is never held twice."""
