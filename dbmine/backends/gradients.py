@@ -207,5 +207,6 @@ class GradientRows(ABC):
 
 def circular_runs(flags: Flags) -> list[tuple[int, int]]:
     """The first and last code of each run of set flags. If the first is the greater, it wraps round."""
-    firsts, lasts = np.flatnonzero(flags & ~np.roll(flags, 1)), np.flatnonzero(flags & ~np.roll(flags, -1))
-    return list(zip(firsts.tolist(), np.roll(lasts, -int(flags[0] & flags[-1])).tolist(), strict=True))
+    edges = np.flatnonzero(flags != np.concatenate([flags[-1:], flags[:-1]])).tolist()
+    edges = edges[1:] + edges[:1] if flags[-1] else edges  # so that the first is where a run starts
+    return [(first, (stop - 1) % len(flags)) for first, stop in zip(edges[::2], edges[1::2], strict=True)]

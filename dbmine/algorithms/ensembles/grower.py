@@ -17,6 +17,7 @@ from dbmine.backends.gradients import (
     Wave,
 )
 from dbmine.backends.memory.gradient_histograms import run_wave
+from dbmine.engines.interrupts import listeners, stop_if_interrupted
 from dbmine.engines.jit import kernel
 
 _CELLS_PER_CALL = 20_000_000
@@ -98,7 +99,7 @@ def _grow_held(
 
 
 class Grower:
-    """Holds the room that one tree after another is grown in."""
+    """Holds the room that one tree after another is grown in. On any thread, it hears a `relayed` Ctrl-C."""
 
     def __init__(
         self,
@@ -110,6 +111,7 @@ class Grower:
         memory: int,
     ) -> None:
         self.features, self.rules = features, rules
+        listeners.add(self)
         n_leaves, n_nodes = rules.max_leaves, 4 * rules.max_leaves
         shape = (min(rules.node_features or n_usable, n_usable), int(features["n_bins"].max()), n_channels)
         size = 8 * int(np.prod(shape))
@@ -133,6 +135,7 @@ class Grower:
 
     def grow(self, draw: Draw, usable: IntArray, max_leaves: int) -> GrownTree:
         """The tree for the sample that was last drawn, with a Newton step in each node."""
+        stop_if_interrupted()
         self._start(draw, max_leaves)
         tree = (self._growth, self._nodes, self._sums, self._goes_right, self._open, self._accepted)
         splits, routes, waiting, columns = self._wave
@@ -140,7 +143,7 @@ class Grower:
             # A wave then costs nothing of itself, so none need split a node in case that is wanted.
             narrow = tuple(array[:2] for array in self._wave)
             while _grow_held(held, tree, self._room, narrow, self.features, usable, self._built, self._kept):
-                pass
+                stop_if_interrupted()
             return self._finished(draw)
         while True:
             n_splits, n_nodes = advance(

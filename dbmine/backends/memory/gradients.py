@@ -28,6 +28,8 @@ from dbmine.engines.fragments import Sql, alias, cast, name, sql
 _SHARD_CELLS, _WAVE_CELLS = 2_000_000, 200_000
 """With fewer codes than these for each, in all or in a wave, threads cost more than they save."""
 _THREAD_COLUMNS = 32
+_STEPS_PER_CALL = 500_000_000
+"""Of rows through splits: some hundredths of a second, after which Python can see an interrupt."""
 
 
 def bytes_per_row(n_features: int, n_outputs: int) -> int:
@@ -68,7 +70,15 @@ class HeldRows(GradientRows):
     def updated_margins(self) -> Array:
         """Shape (n_blocks, n_outputs, BLOCK). Rows that only fill the last block have no weight."""
         if self._pending:
-            add_trees(self.codes, self.margins, *self.take_pending())
+            routes = self.take_pending()
+            per_row = len(routes.steps) + 16 * len(routes.values) * len(routes.ends)
+            step = max(_STEPS_PER_CALL // (BLOCK * per_row), 1)
+            parts = [slice(start, start + step) for start in range(0, len(self.codes), step)]
+            list(
+                self.engine.resources.map(
+                    lambda at: add_trees(self.codes[at], self.margins[at], *routes), parts
+                )
+            )
         return self.margins
 
     def sample(self, n_nodes: int) -> GradientSample:
@@ -117,6 +127,7 @@ class HeldRows(GradientRows):
         self._hold([array[:n_blocks] for array in self.arrays])
         self.n_rows = max(1, int(np.count_nonzero(self.w)))
         self._weight, self._pending = _exact_sum(self.w) or 1.0, list(self._trees)
+        self.updated_margins()
 
     def _allocate(self, n_blocks: int, n_kept: int = 0) -> None:
         n_features, n_outputs = len(self.examples.features), self.examples.loss.n_outputs

@@ -1,6 +1,7 @@
 """An ensemble's rows in the engine: trees are CASEs, and gradient histograms are GROUP BYs."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +25,21 @@ from dbmine.columns.counting.codes import bisection, code_name
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Hole, Sql, alias, balanced, cast, join, name, sql, subquery
 
-Branches = Mapping[int, tuple[int, Flags, int]]
-"""For each node that is split: its feature, which codes go right, and its left child."""
+_NOWHERE = sql("-1")
+
+
+class Branch(NamedTuple):
+    """A node's split."""
+
+    left: int
+    """Its left child. The right one is numbered next."""
+    tests: tuple[Sql, Sql]
+    """Whether a row goes left, and whether it goes right."""
+
+    @classmethod
+    def of(cls, feature: int, goes_right: Flags, left: int) -> "Branch":
+        code = code_name(feature)
+        return cls(left, (_among(code, ~goes_right), _among(code, goes_right)))
 
 
 class EngineRows(GradientRows):
@@ -40,7 +54,9 @@ class EngineRows(GradientRows):
 
     def add(self, tree: CodedTree) -> None:
         splits = zip(tree.parent.tolist(), tree.feature.tolist(), tree.goes_right, strict=True)
-        branches = {node: (feature, right, 2 * k + 1) for k, (node, feature, right) in enumerate(splits)}
+        branches = {
+            node: Branch.of(feature, right, 2 * k + 1) for k, (node, feature, right) in enumerate(splits)
+        }
         leaves = [node for node in range(len(tree.values)) if node not in branches]
         added = [
             sql("{m} + CASE leaf {whens} END AS {m}", m=margin, whens=_whens(leaves, values[leaves].tolist()))
@@ -80,7 +96,7 @@ class _EngineSample(GradientSample):
 
     def draw(self, draw: Draw) -> Totals:
         rows, self._draw = self._rows, draw
-        self._branches: dict[int, tuple[int, Flags, int]] = {}
+        self._branches: dict[int, Branch] = {}
         gradients, hessians = derivatives(rows.loss, rows.margins, draw.width)
         named = zip([*gradients, *hessians], [*self._g, *self._h], strict=True)
         rounded = [
@@ -109,7 +125,7 @@ class _EngineSample(GradientSample):
     def histograms(self, wave: Wave, out: IntArray) -> None:
         assert self._table
         for (node, feature, left), right in zip(wave.splits.tolist(), wave.goes_right, strict=True):
-            self._branches[node] = (feature, right.copy(), left)
+            self._branches[node] = Branch.of(feature, right, left)
         features = np.unique(wave.columns)
         channels = [alias(channel, f"s{at}") for at, channel in enumerate(self._channels())]
         query = self._engine.step(
@@ -213,7 +229,7 @@ def _encoded(engine: Engine, examples: Examples) -> Sql:
     )
 
 
-def _routed(branches: Branches, results: Mapping[int, int]) -> Sql:
+def _routed(branches: Mapping[int, Branch], results: Mapping[int, int]) -> Sql:
     """The result of the wanted node that a row is in, or else -1.
 
     The larger side of a split continues its parent's CASE, so they nest no deeper than in a balanced tree.
@@ -225,12 +241,12 @@ def _routed(branches: Branches, results: Mapping[int, int]) -> Sql:
         whens = join(" ", parts[:0:-1])
         return sql("CASE {whens} ELSE {last} END", whens=whens, last=parts[0]) if parts[1:] else parts[0]
 
-    for node, (feature, goes_right, left) in sorted(branches.items(), reverse=True):
+    for node, (left, tests) in sorted(branches.items(), reverse=True):
         if node in results or not (size := sizes.get(left, 0) + sizes.get(left + 1, 0)):
             continue
         small, large = sorted((left, left + 1), key=lambda child: sizes.get(child, 0))
-        test = _among(code_name(feature), goes_right == (small > left))
-        inner = written(cases.get(small, [sql("-1")]))
+        test = tests[small - left]
+        inner = written(cases.get(small, [_NOWHERE]))
         cases[node], sizes[node] = (
             [*cases[large], sql("WHEN {test} THEN {inner}", test=test, inner=inner)],
             size,
