@@ -73,7 +73,7 @@ def _fetch(call: Call, space: Space, size: int) -> tuple[Space, Cells, bool]:
         cells, copies, draws = (_drawn_in_memory if space.fetched else _drawn_in_engine)(space, size, keys)
         apart = np.count_nonzero(np.diff(np.sort(draws), prepend=-1)) > 0.8 * copies.sum()
         if apart and abs(cells.weight.sum() / space.weight - 1) < min(0.1, 0.01 + 5 / size**0.5):
-            if not (space.categories or space.weighted):
+            if space.numbers and not space.weighted:
                 _keep_deciles(space, size, cells, copies, draws)
             return space, cells, False
     space = replace(space, table=engine.materialise(_merged(space, space.table)), weighted=True)
@@ -87,7 +87,8 @@ def _keep_deciles(space: Space, size: int, cells: Cells, copies: Ints, draws: In
     training, odds = space.training, _odds(space, space.training.count, size)
     share = min(odds.even + odds.heavy, sample_rows(len(space.numbers)) / training.count)
     rows = np.flatnonzero(draws < share * DRAWS)
-    keep_deciles(training, training.features, cells.values.take(rows.repeat(copies[rows]), axis=1))
+    features = [number.feature for number in space.numbers]
+    keep_deciles(training, features, cells.values.take(rows.repeat(copies[rows]), axis=1))
 
 
 def _drawn_in_engine(space: Space, size: int, keys: list[int]) -> tuple[Cells, Ints, Ints]:
