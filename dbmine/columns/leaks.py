@@ -74,7 +74,9 @@ def note_leaks(
 
     places = {feature.name: at for at, feature in enumerate(features)}
     # More rows never lower a loss, so a few rows clear most features.
-    for size in sorted({max(math.ceil(x * check.loss_left * count), _FEWEST_SCREENED) for x in (1.25, 4)}):
+    # A remote engine may read the whole table for each try, so there the first is one that seldom fails.
+    margins = (1.25, 4) if engine.in_process else (1.75, 5)
+    for size in sorted({max(math.ceil(x * check.loss_left * count), _FEWEST_SCREENED) for x in margins}):
         if size < count / 2:
             features = [some[at] for some, _, left in suspects(size) for at in left]
     found = {

@@ -2,11 +2,11 @@
 -- a narrow range far from 0, and logarithmic ones the bulk of a skewed column.
 SELECT feature, {keys}, {aggregates}
 FROM (
-    SELECT feature, y, CAST(CASE
+    SELECT feature, y, CASE
         WHEN x IS NULL THEN 0
-        WHEN feature % 2 = 1 THEN x + 1
-        ELSE floor(256 * x + 24 * sign(x) * ln(1 + 1e9 * abs(x)) + 1000)
-    END AS INTEGER) AS cell
+        WHEN feature % 2 = 1 THEN CAST(x + 1 AS INTEGER)
+        ELSE CAST(floor(256 * x + 24 * sign(x) * ln(1 + 1e9 * abs(x)) + 1000) AS INTEGER)
+    END AS cell
     FROM ({stacked}) AS stacked
 ) AS cells
 GROUP BY feature, {keys}
