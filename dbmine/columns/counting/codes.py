@@ -27,6 +27,7 @@ LISTED_CATEGORIES = 32
 _WRITTEN_CATEGORIES = 128
 _SAMPLE = 20_000
 _FEW_BINS = 32
+_FEWEST_GRID_CUTS, _CELLS_PER_CUT = 8, 8
 
 
 @dataclass(frozen=True)
@@ -313,6 +314,8 @@ def _code(coding: BinMapper, foreign: bool) -> Sql:
         code = sql("{x} - {low} + 1", x=value, low=coding.low)
     elif coding.curve and not foreign:
         code = sql("floor({place}) + 1", place=coding.curve.place(value))
+    elif looked_up := _by_grid(value, coding.cuts):
+        code = looked_up
     else:
         cuts = coding.cuts.tolist()
         return _unless_null(value, bisection(value, cuts, range(1, len(cuts) + 2)))
@@ -321,6 +324,29 @@ def _code(coding: BinMapper, foreign: bool) -> Sql:
             value, bisection(value, [coding.low, coding.low + coding.size - 2], [1, code, coding.size - 1])
         )
     return sql("coalesce({code}, 0)", code=code)
+
+
+def _by_grid(value: Sql, cuts: NDArray[Any]) -> Sql | None:
+    """1 more than the cuts below a value, without branches, if a short grid has at most one cut in a cell.
+
+    Cells keep the order of the values despite rounding, so only the first cut from a value's own is in doubt.
+    """
+    if len(cuts) < _FEWEST_GRID_CUTS or not (np.abs(points := cuts.astype(np.float64)) < 1e100).all():
+        return None
+    low, high, gap = points.item(0), points.item(-1), np.diff(points).min().item()
+    if not (gap > 1e-100 and high - low < _CELLS_PER_CUT * len(cuts) * gap):
+        return None
+    scale = 1.01 / gap
+    cells = np.floor((points - low) * scale)
+    first = sql(
+        "[{codes}][CAST(floor((least(greatest({x}, {low}), {high}) - {low}) * {scale}) AS INTEGER) + 1]",
+        codes=(np.searchsorted(cells, np.arange(cells[-1] + 1)) + 1).tolist(),
+        x=cast(value, "DOUBLE"),
+        low=low,
+        high=high,
+        scale=scale,
+    )
+    return sql("{first} + CAST({x} > [{cuts}][{first}] AS INTEGER)", first=first, x=value, cuts=cuts.tolist())
 
 
 def _unless_null(value: Sql, code: Sql | int) -> Sql:
