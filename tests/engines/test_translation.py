@@ -65,6 +65,9 @@ QUERIES = {
     "kinds through subqueries": """WITH halves AS (SELECT id, x AS v FROM {t} AS t
         UNION ALL SELECT -id, i FROM {t} AS t)
         SELECT CAST(v AS BIGINT) FROM (SELECT h.* FROM halves AS h) AS again ORDER BY id""",
+    "roundings as integers": """SELECT CAST(floor(x / 3) AS BIGINT), CAST(ceil(x) AS INTEGER),
+        [1.5e0, -2e0][[2, 1][CAST(floor(least(greatest(x, 0e0), 1e0)) AS INTEGER) + 1]]
+        FROM {t} AS t ORDER BY id""",
     "unnest": "SELECT id, unnest(l) AS element FROM {t} AS t ORDER BY id, element",
 }
 
@@ -117,3 +120,10 @@ def test_nested_roundings_stay_short_on_spark():
     for _ in range(8):
         nested = f"floor({nested} / 3e0)"
     assert len(translate(f"SELECT {nested} FROM t", SPARK, {"t": {"x": "float"}}, {"t": "t"})) < 2000
+
+
+@pytest.mark.parametrize("branches, ends", [(3, False), (200, True)])
+def test_many_branches_end_their_stage_below_a_generator_on_spark(branches, ends):
+    case = f"CASE {' '.join(f'WHEN x = {at} THEN {at}' for at in range(branches))} END"
+    query = f"SELECT unnest([node]) FROM (SELECT {case} AS node FROM t) AS routed"
+    assert ("/*+ COALESCE" in translate(query, SPARK, {"t": {"x": "integer"}}, {"t": "t"})) == ends
