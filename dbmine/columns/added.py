@@ -23,8 +23,10 @@ def added_shape(source: Table, own: Schema, prefix: str) -> Schema:
 
 def carried(engine: Engine, source: Table) -> dict[str, Sql]:
     """What travels with each row of a stable source: its place where rows have an order, or else itself."""
-    if engine.in_process:
-        return {"place": sql("row_number() OVER ()")}
+    return {"place": sql("row_number() OVER ()")} if engine.in_process else whole_row(source)
+
+
+def whole_row(source: Table) -> dict[str, Sql]:
     return {f"s{at}": name(column) for at, column in enumerate(source.schema)}
 
 
@@ -42,11 +44,15 @@ def with_added(
 
     On DuckDB, rows that are still `in_order` need no place and no sort.
     """
-    added, order = (
-        [alias(cell, prefix + column) for column, cell in cells.items()],
-        sql("" if in_order else "ORDER BY place"),
-    )
+    if not engine.in_process:
+        return added_to_whole_rows(source, rows, cells, prefix)
+    added = [alias(cell, prefix + column) for column, cell in cells.items()]
+    order = sql("" if in_order else "ORDER BY place")
+    return engine.step("groups/with_added", table=source.sql, added=added, rows=rows, order=order)
+
+
+def added_to_whole_rows(source: Table, rows: Sql, cells: dict[str, Sql], prefix: str) -> Sql:
+    """The same where `rows` have the `whole_row`. Unlike a positional join, this runs on every thread."""
     columns = [alias(name(f"s{at}"), column) for at, column in enumerate(source.schema)]
-    return engine.step(
-        "groups/with_added", table=source.sql, columns=columns, added=added, rows=rows, order=order
-    )
+    columns += [alias(cell, prefix + column) for column, cell in cells.items()]
+    return sql("SELECT {columns} FROM {rows} AS worked", columns=columns, rows=rows)

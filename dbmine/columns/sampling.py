@@ -27,7 +27,7 @@ _KEY_WIDTHS = (3, 12)
 _ORDERING_FEATURES = 100
 _DAY = 86_400
 _FAR = 1e18
-_NO_NUMBER = 1234567891
+NO_NUMBER = 1234567891
 _DRAWN_AT_ONCE = 32_768
 
 
@@ -171,13 +171,13 @@ def held_keys(
 
     def wholes(feature: Feature, rows: slice) -> NDArray[np.int64]:
         if feature in fetched:
-            return np.asarray(np.ma.filled(fetched[feature][rows], _NO_NUMBER) % DRAWS)
+            return _residue(np.array(np.ma.filled(fetched[feature][rows], NO_NUMBER), np.int64))
         (x,), family = snapshot.numbers([feature], rows), feature.column.family
         scale = 1.0 if family == "boolean" else _scale(feature)
         if feature.present == training.count and (family != "float" or _reach(feature) < _FAR):
             return _residue(np.floor(x * scale).astype(np.int64))
         known = np.abs(x) <= _FAR
-        return _residue(np.where(known, np.floor(np.where(known, x, 0) * scale), _NO_NUMBER).astype(np.int64))
+        return _residue(np.where(known, np.floor(np.where(known, x, 0) * scale), NO_NUMBER).astype(np.int64))
 
     def keys_in(rows: slice) -> NDArray[np.int64]:
         keys = np.full(len(snapshot.w[rows]), shift)
@@ -219,7 +219,7 @@ def keyed_by(training: Dataset, numbers: list[Sql]) -> Sql:
     """The rows with a `row_key` made from some BIGINTs and the seed."""
     *factors, shift = _factors(training.seed, len(numbers))
     term = "coalesce({x} % 2147483647, {none}) * {factor} % 2147483647"
-    terms = [sql(term, x=x, none=_NO_NUMBER, factor=a) for x, a in zip(numbers, factors, strict=True)]
+    terms = [sql(term, x=x, none=NO_NUMBER, factor=a) for x, a in zip(numbers, factors, strict=True)]
     total = balanced("+", [cast(shift, "BIGINT"), *terms])
     return training.engine.step("columns/keyed", terms=total, rows=training.rows)
 

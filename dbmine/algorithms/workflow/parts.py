@@ -2,16 +2,17 @@
 
 import math
 import random
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from dbmine.backends.arrays import Flags, Ints
+from dbmine.algorithms.workflow.draws import draws_in_memory
+from dbmine.backends.arrays import Ints
 from dbmine.call import Call
 from dbmine.columns import sampling
-from dbmine.columns.added import added_shape, carried, with_added
+from dbmine.columns.added import added_shape, added_to_whole_rows, carried, whole_row, with_added
 from dbmine.columns.copies import has_true_copies
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.groups import Groups, grouped, source_snapshot
@@ -23,25 +24,16 @@ from dbmine.columns.sampling import (
     drawn,
     drawn_by_content,
     drawn_by_entity,
-    held_keys,
+    keyed_by,
     quick_key,
-    scrambled,
-    tie_breakers,
 )
 from dbmine.columns.types import Column, family
-from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, alias, balanced, cast, name, sql, subquery
 from dbmine.engines.tables import Table
 from dbmine.errors import Error
 
-_COPY_STEP = 1103515245
-
-
-class _Drawing(NamedTuple):
-    rows: Sql
-    """Each with its `draw` and `g`."""
-    together: bool
-    """Whether rows that belong together share a draw."""
+Drawing = Callable[[dict[str, Sql]], Sql]
+"""From expressions of the source to rows that have those, `g` and a `draw`, in the same order."""
 
 
 def parts(
@@ -59,101 +51,122 @@ def parts(
     strata = grouped(engine, source, stratify)
     if not strata.rows:
         raise Error(f"{source.label} has no rows.")
-    along = carried(engine, source)
-    drawing = (
-        _Drawing(_by_key(strata, keys, along, seed), True)
-        if keys
-        else _by_content(call, strata, along, seed, key is None)
-    )
-    if isinstance(drawing, _Drawing):
-        rows, together = drawing
-    elif strata.columns:
-        numbered = strata.numbered([alias(cell, column) for column, cell in along.items()])
-        query = "(SELECT numbered.*, draw FROM {rows} AS numbered JOIN {draws} AS draws USING (place))"
-        draws = engine.upload({"place": np.arange(1, strata.rows + 1), "draw": drawing})
-        rows, together = sql(query, rows=numbered, draws=draws), False
-    else:
-        tested = engine.upload({"tested": _lowest(drawing, math.floor(strata.rows * share + 0.5))})
-        return with_added(engine, source, tested, {"part": _part(name("tested"))}, prefix, in_order=True)
-    cutoff = sql("{cutoff}", cutoff=round(share * DRAWS))
-    if strata.columns or not keys:
-        rows, cutoff = _with_cutoffs(engine, rows, [*map(name, along)], share, together), name("cutoff")
-    part = _part(sql("draw < {cutoff}", cutoff=cutoff))
-    return with_added(
-        engine, source, rows, {"part": part}, prefix, in_order=bool(keys) and not strata.columns
-    )
+    cut = _Cut(strata, share, prefix)
+    if not keys:
+        return _by_content(call, cut, seed, guess=key is None)
+    drawing = partial(_by_key, strata, keys, seed)
+    if strata.columns:
+        return cut.of_strata(drawing(carried(engine, source)), together=True)
+    return cut.below(drawing, round(share * DRAWS))
 
 
-def _part(tested: Sql) -> Sql:
-    return sql("CASE WHEN {tested} THEN 'test' ELSE 'train' END", tested=tested)
+@dataclass(frozen=True)
+class _Cut:
+    """Gives the source with its parts, from the rows' draws."""
+
+    strata: Groups
+    share: float
+    prefix: str
+
+    def below(self, drawing: Drawing, cutoff: int) -> Sql:
+        source, tested = self.strata.source, sql("draw < {cutoff}", cutoff=cutoff)
+        return added_to_whole_rows(source, drawing(whole_row(source)), _part(tested), self.prefix)
+
+    def of_all(self, drawing: Drawing) -> Sql:
+        """With one stratum, the draws are made twice and never stored."""
+        _, cutoff = self.strata.engine.one(self._cutoffs(drawing({})))
+        return self.below(drawing, int(cutoff))
+
+    def of_strata(self, rows: Sql, together: bool) -> Sql:
+        """Each stratum has exactly its share of the rows, or of the keys that stay `together`."""
+        engine, source = self.strata.engine, self.strata.source
+        along = [*map(name, carried(engine, source))]
+        if together:
+            rows = engine.materialise(engine.step("workflow/key_strata", columns=along, drawn=rows))
+            units = sql("(SELECT DISTINCT g, draw FROM {rows} AS drawn)", rows=rows)
+        else:
+            query = sql("SELECT {along}, draw, g FROM {rows} AS drawn", along=along, rows=rows)
+            units = rows = engine.materialise(query)
+        cutoffs = engine.materialise(self._cutoffs(units))
+        rows = subquery(engine.step("workflow/with_cutoff", drawn=rows, cutoffs=cutoffs))
+        return with_added(engine, source, rows, _part(sql("draw < cutoff")), self.prefix)
+
+    def in_memory(self, draws: Ints) -> Sql:
+        """As in `workflow/cutoffs`, equal draws that would pass the quota are all left out."""
+        engine, source, quota = (
+            self.strata.engine,
+            self.strata.source,
+            math.floor(len(draws) * self.share + 0.5),
+        )
+        if self.strata.columns:
+            rows = self.strata.numbered([alias(x, column) for column, x in carried(engine, source).items()])
+            listed = engine.upload({"place": np.arange(1, len(draws) + 1), "draw": draws})
+            query = "(FROM {rows} AS numbered JOIN {listed} AS listed USING (place))"
+            return self.of_strata(sql(query, rows=rows, listed=listed), together=False)
+        cutoff = np.partition(draws, quota)[quota] if quota < len(draws) else DRAWS
+        tested = engine.upload({"tested": draws < cutoff})
+        return with_added(engine, source, tested, _part(name("tested")), self.prefix, in_order=True)
+
+    def _cutoffs(self, units: Sql) -> Sql:
+        return self.strata.engine.step("workflow/cutoffs", units=units, share=self.share, draws=DRAWS)
 
 
-def _lowest(draws: Ints, quota: int) -> Flags:
-    """As `workflow/cutoffs` does: equal draws that would pass the quota are all left out."""
-    return draws < (np.partition(draws, quota)[quota] if quota < len(draws) else DRAWS)
+def _part(tested: Sql) -> dict[str, Sql]:
+    return {"part": sql("CASE WHEN {tested} THEN 'test' ELSE 'train' END", tested=tested)}
 
 
-def _by_content(call: Call, strata: Groups, along: dict[str, Sql], seed: int, guess: bool) -> _Drawing | Ints:
-    """Each row with a draw from all of its values. Those of a small table are in memory, in its order."""
-    engine, schema, whole = strata.engine, strata.source.schema, replace(strata, columns=[])
-    columns, cells = {}, {}
-    for at, (own, type) in enumerate(schema.items()):
-        type = "VARCHAR" if family(type) == "other" else type
-        columns[column := Column(own, type, family(type) in ("text", "boolean"))] = name(f"x{at}")
-        cells[column] = alias(cleaned(engine, own, type), f"x{at}")
-    snapshot = source_snapshot(call, whole, {c: safe for c, safe in columns.items() if c.family != "text"})
-    held = snapshot.features if snapshot else {}
-    rest = {column: safe for column, safe in columns.items() if safe not in held}
-    unheld = whole.numbered([cells[column] for column in rest])
-    profiled = profile(engine, unheld, rest)
-    found = held | {feature.value: feature for feature in profiled}
+def _by_content(call: Call, cut: _Cut, seed: int, guess: bool) -> Sql:
+    """Each row has a draw from its values."""
+    strata, engine = cut.strata, call.engine
     key = evident_key(engine, strata.source) if guess else None
-    more = {**along, **({"entity": entity_number(engine, [key])} if key else {})}
-    rows = strata.numbered(
-        [*cells.values(), alias(1, "w"), *(alias(x, column) for column, x in more.items())]
-    )
-    features = [found[safe] for safe in columns.values()]
-    training = Dataset(engine, rows, strata.rows, 0, features, None, False, [], seed, ("g", *more))
-    training = replace(training, snapshots={rows: snapshot} if snapshot else {})
+    along = carried(engine, strata.source) | ({"entity": entity_number(engine, [key])} if key else {})
+    training = _profiled(call, strata, along, seed)
     widths = [3] if training.count > SMALL else []
     if key:
         call.note(f'"{key.name}" is taken as the key, so its rows stay together. To part them, give key=[].')
-        return _Drawing(drawn_by_entity(training, drawn(training, widths)), True)
+        return cut.of_strata(drawn_by_entity(training, drawn(training, widths)), together=True)
     if guess and has_true_copies(training):
         call.note("The copies of a row stay together. To part them, give key=[].")
-        return _Drawing(drawn_by_content(training), True)
-    return _held_draws(training, widths, unheld) if snapshot else _Drawing(drawn(training, widths), False)
+        return cut.of_strata(drawn_by_content(training), together=True)
+    quick = quick_key(training, widths)
+    if training.snapshots:
+        unheld = {f.column: f.value for f in training.features if not training.held([f])}
+        return cut.in_memory(draws_in_memory(training, quick, _read(replace(strata, columns=[]), unheld, {})))
+    if quick is None or strata.columns:
+        return cut.of_strata(drawn(training, widths), together=False)
+
+    def drawing(along: dict[str, Sql]) -> Sql:
+        rows = _read(strata, {feature.column: feature.value for feature in quick}, along)
+        keyed = keyed_by(replace(training, rows=rows), [sampling.whole_number(training, f) for f in quick])
+        return subquery(engine.step("columns/draw", columns=[*map(name, ["g", *along])], keyed=keyed))
+
+    return cut.of_all(drawing)
 
 
-def _held_draws(training: Dataset, widths: list[int], unheld: Sql) -> Ints:
-    """What `drawn` gives. The engine reads the `unheld` columns, and orders the few rows that share a key."""
-    engine, quick = training.engine, quick_key(training, widths)
-    key = training.features if quick is None else quick
-    fetched = {}
-    if rest := [feature for feature in key if not training.held([feature])]:
-        cells = [alias(sampling.whole_number(training, feature), f"v{at}") for at, feature in enumerate(rest)]
-        found = engine.arrays(sql("SELECT {cells} FROM {rows} AS source", cells=cells, rows=unheld))
-        fetched = dict(zip(rest, found.values(), strict=True))
-    keys = held_keys(training, key, fetched)
-    return scrambled(keys if quick is not None else _apart(training, keys))
+def _profiled(call: Call, strata: Groups, along: dict[str, Sql], seed: int) -> Dataset:
+    """Every column is a feature. A snapshot has the source's order, which the strata's rows may not."""
+    columns, whole = {}, replace(strata, columns=[])
+    for at, (column, type) in enumerate(strata.source.schema.items()):
+        type = "VARCHAR" if family(type) == "other" else type
+        columns[Column(column, type, family(type) in ("text", "boolean"))] = name(f"x{at}")
+    snapshot = source_snapshot(call, whole, {c: safe for c, safe in columns.items() if c.family != "text"})
+    found = dict(snapshot.features if snapshot else {})
+    rest = {column: safe for column, safe in columns.items() if safe not in found}
+    found |= {feature.value: feature for feature in profile(call.engine, _read(whole, rest, {}), rest)}
+    rows, features = _read(strata, columns, along), [found[safe] for safe in columns.values()]
+    training = Dataset(call.engine, rows, strata.rows, 0, features, None, False, [], seed, ("g", *along))
+    return replace(training, snapshots={rows: snapshot} if snapshot else {})
 
 
-def _apart(training: Dataset, keys: Ints) -> Ints:
-    """As `columns/copies_apart` does, for which most rows are the first with their key."""
-    engine, ordered = training.engine, np.sort(keys.astype(np.int32))
-    apart: Ints = (keys + _COPY_STEP) % DRAWS
-    if len(shared := np.flatnonzero(np.isin(keys, ordered[1:][ordered[1:] == ordered[:-1]]))):
-        listed = engine.upload({"place": shared + 1, "row_key": keys[shared]})
-        keyed = sql(
-            "FROM {rows} AS source JOIN {listed} AS listed USING (place)", rows=training.rows, listed=listed
-        )
-        holes = {"columns": name("place"), "alike": name("row_key"), "keyed": keyed}
-        found = engine.arrays(engine.step("columns/copies_apart", order=tie_breakers(training), **holes))
-        apart[found["place"] - 1] = found["row_key"]
-    return apart
+def _read(strata: Groups, columns: dict[Column, Sql], along: dict[str, Sql]) -> Sql:
+    cells = [
+        sql("{x} AS {safe}", x=cleaned(strata.engine, c.name, c.type), safe=safe)
+        for c, safe in columns.items()
+    ]
+    return strata.numbered([*cells, alias(1, "w"), *(alias(x, column) for column, x in along.items())])
 
 
-def _by_key(strata: Groups, keys: list[str], along: dict[str, Sql], seed: int) -> Sql:
+def _by_key(strata: Groups, keys: list[str], seed: int, along: dict[str, Sql]) -> Sql:
     """Each row with a draw that only its key and the seed decide, whatever other rows there are."""
     engine, source = strata.engine, strata.source
     chance = random.Random(seed)
@@ -165,15 +178,3 @@ def _by_key(strata: Groups, keys: list[str], along: dict[str, Sql], seed: int) -
         terms.append(sql(term, x=name(f"x{at}"), factor=1 + int(chance.random() * (DRAWS - 1))))
     keyed = engine.step("columns/keyed", terms=balanced("+", terms), rows=strata.numbered(cells))
     return subquery(engine.step("columns/draw", columns=[*map(name, ["g", *along])], keyed=keyed))
-
-
-def _with_cutoffs(engine: Engine, rows: Sql, along: list[Sql], share: float, keyed: bool) -> Sql:
-    """Each row with the `cutoff` that gives its stratum exactly its share of the rows, or of the keys."""
-    if keyed:
-        rows = engine.materialise(engine.step("workflow/key_strata", columns=along, drawn=rows))
-        units = sql("(SELECT DISTINCT g, draw FROM {rows} AS drawn)", rows=rows)
-    else:
-        query = sql("SELECT {along}, draw, g FROM {rows} AS drawn", along=along, rows=rows)
-        units = rows = engine.materialise(query)
-    cutoffs = engine.materialise(engine.step("workflow/cutoffs", units=units, share=share, draws=DRAWS))
-    return subquery(engine.step("workflow/with_cutoff", drawn=rows, cutoffs=cutoffs))

@@ -96,7 +96,8 @@ MIXED = """SELECT i AS n, nullif(hash(i) % 9, 0) / 7 - 0.5 AS x, nullif('t' || i
     i % 3 = 0 AS b, DATE '1960-01-01' + (i % 50)::INT AS day, (i % 7 / 4)::DECIMAL(9, 2) AS price,
     [i % 2] AS list, nullif(hash(i % 5) >> 1, hash(0::BIGINT) >> 1)::BIGINT * (i % 2 * 2 - 1) AS big,
     ['inf', 'nan', '-1e20', '2'][i % 4 + 1]::DOUBLE AS far,
-    TIMESTAMP '2020-01-01' + to_microseconds(i % 6) AS moment
+    TIMESTAMP '2020-01-01' + to_microseconds(i % 6) AS moment,
+    'é' || i AS label
     FROM range({}) AS r(i)"""
 
 
@@ -105,7 +106,7 @@ MIXED = """SELECT i AS n, nullif(hash(i) % 9, 0) / 7 - 0.5 AS x, nullif('t' || i
     "source",
     [
         MIXED.format(300),
-        f"SELECT t, b, far FROM ({MIXED.format(300)})",
+        f"SELECT b, t, far FROM ({MIXED.format(300)})",
         pytest.param(MIXED.format(150_000), marks=pytest.mark.slow),
         pytest.param(MIXED.format(210_000), marks=pytest.mark.slow),
     ],
