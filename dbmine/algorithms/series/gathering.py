@@ -127,7 +127,7 @@ def gather(
         raise Error(f'grain needs a date or a timestamp, and "{column.name}" is {column.type}.')
     if regular and column.family == "date" and grain in ("second", "minute", "hour"):
         raise Error(f'"{column.name}" holds dates, which have no {grain}s. Give a coarser grain.')
-    measured = alias(cast(1, "DOUBLE") if value is None else amount(call, source, value), "amount")
+    measured = alias(cast(1, "DOUBLE") if value is None else amount(source, value), "amount")
     groups = grouped(engine, engine.pin(source, used), group_by)
     if not groups.rows:
         raise Error(f"{source.label} has no rows.")
@@ -212,15 +212,15 @@ def tick_of(engine: Engine, column: Column) -> Sql:
     return _ticks(column, cleaned(engine, column.name, column.type))
 
 
-def amount(call: Call, source: Table, wanted: str) -> Sql:
-    """A column of numbers or booleans as a DOUBLE."""
+def amount(source: Table, wanted: str) -> Sql:
+    """A column of numbers or booleans as a DOUBLE, which may be NaN or infinite."""
     column = source.find(wanted)
     type = source.schema[column]
     if family(type) == "boolean":
         return cast(cast(name(column), "INTEGER"), "DOUBLE")
     if family(type) not in NUMBERS:
         raise Error(f'"{column}" is {type}, and must be a number or a boolean. Convert it in a query.')
-    return cast(cleaned(call.engine, column, type), "DOUBLE")
+    return cast(name(column), "DOUBLE")
 
 
 def evenly(items: Ints, most: int) -> Ints:

@@ -114,12 +114,15 @@ def find_seasons(values: Floats, lengths: Sequence[float], significance: float) 
     smallest = np.where(values > 0, values, np.inf).min(axis=1)
     offset = np.where((least == 0) & ~intermittent, np.maximum(smallest / 2, mean(values) / 4), 0.0)
 
-    indices, roughness = _decomposed(values, lengths, significance, intermittent)
     powers, some = np.ones(len(values)), values[bendable]
     typical = np.exp(mean(np.log(some + offset[bendable, None])))
-    for power in _POWERS[1:] if len(bendable) else ():
-        scaled = BoxCox(np.full(len(some), power), offset[bendable]).forward(some)
-        own, rough = _decomposed(scaled, lengths, significance, intermittent[bendable])
+    scaled = [BoxCox(np.full(len(some), power), offset[bendable]).forward(some) for power in _POWERS[1:]]
+    sparse = np.append(intermittent, np.zeros(len(some) * len(scaled), np.bool_))
+    every, every_roughness = _decomposed(np.vstack([values, *scaled]), lengths, significance, sparse)
+    indices, roughness = [x[: len(values)] for x in every], every_roughness[: len(values)]
+    for at, power in enumerate(_POWERS[1:]):
+        part = slice(len(values) + at * len(some), len(values) + (at + 1) * len(some))
+        own, rough = [x[part] for x in every], every_roughness[part]
         # The likelihood of a Laplace random walk: the Jacobian brings the steps back to the values' units.
         rough *= typical ** (1 - power) / (power or 1)
         better = rough < roughness[bendable] * (1 - 1e-9) - 1e-12 * typical

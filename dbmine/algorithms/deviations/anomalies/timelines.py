@@ -57,7 +57,7 @@ def with_season(call: Call, timeline: Timeline, groups: Groups, columns: Sequenc
         return replace(timeline, season=None if timeline.season == 1 else timeline.season)
     tick, found, tested = alias(tick_of(call.engine, timeline.clock), "tick"), Counter[str](), 0
     for at in evenly(np.arange(len(columns)), _TESTED_COLUMNS):
-        rows = groups.numbered([tick, alias(amount(call, groups.source, columns[at]), "amount")])
+        rows = groups.numbered([tick, alias(amount(groups.source, columns[at]), "amount")])
         points, grid = latest_points(call.engine, rows, groups, timeline.clock)
         if grid is None:
             return timeline

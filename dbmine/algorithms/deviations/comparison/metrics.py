@@ -28,7 +28,8 @@ class Total:
         if self.column is None:
             return cast(1, "DOUBLE")
         if not self.counts:
-            return sql("coalesce({x}, 0e0)", x=amount(call, table, self.column))
+            known = call.engine.step("columns/as_float", value=amount(table, self.column))
+            return sql("coalesce({x}, 0e0)", x=known)
         column = table.find(self.column)
         value = cleaned(call.engine, column, table.schema[column])
         return sql("CASE WHEN {x} IS NULL THEN 0e0 ELSE 1e0 END", x=value)
