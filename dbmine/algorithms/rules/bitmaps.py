@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from dbmine.algorithms.rules.baskets import Baskets
 from dbmine.algorithms.rules.intervals import Conditions
@@ -36,15 +35,13 @@ def item_bitmaps(call: Call, baskets: Baskets, min_count: int) -> Coded | None:
     n_words = groups.span // WORD + 1
     most = math.isqrt(2 * QUICK // (n_words + 4))
     words = engine.step("rules/words", lines=baskets.lines, keys=sql("item"), width=WORD)
-    batches = [
-        *engine.batches(engine.step("rules/item_bitmaps", words=words, min_count=min_count, most=most))
-    ]
-    if not 0 < sum(map(len, batches)) < most:
+    found = engine.arrays(engine.step("rules/item_bitmaps", words=words, min_count=min_count, most=most))
+    if not 0 < len(found["text"]) < most:
         return None
-    texts, places, bits = (column.combine_chunks() for column in pa.Table.from_batches(batches).columns)
-    bitmaps = np.zeros((len(texts), n_words), np.uint64)
-    bitmaps[places.value_parent_indices().to_numpy(), places.flatten().to_numpy()] = bits.flatten().to_numpy()
-    return _numbered(call, bitmaps, texts.to_pylist(), groups.baskets, min_count)
+    bitmaps = np.zeros((len(found["text"]), n_words), np.uint64)
+    for bitmap, places, bits in zip(bitmaps, found["words"], found["bits"], strict=True):
+        bitmap[places] = bits
+    return _numbered(call, bitmaps, found["text"].tolist(), groups.baskets, min_count)
 
 
 def condition_bitmaps(call: Call, table: Conditions, min_count: int) -> Coded | None:

@@ -136,13 +136,11 @@ def _scores(block: Floats, centre: Floats, spread: Floats, skew: Floats) -> Floa
     with np.errstate(all="ignore"):
         away = block - centre
         scores = np.abs(away)
-        moved = scores > ROUNDING * np.abs(centre)
+        still = scores <= ROUNDING * np.abs(centre)
         scores /= spread
-        if skew.any():
-            away *= skew
-            along = away > 0
-            logs = np.log(1 + np.abs(away, out=away) / spread)
-            scores = np.where(along, logs / np.abs(skew), scores)
-    if not moved.all():
-        scores[~moved & ~np.isnan(block) & ~np.isnan(centre)] = 0.0
+        for line, own, width, stretch in zip(scores, away, spread, skew, strict=True):
+            if stretch.item():
+                along = np.flatnonzero(own > 0 if stretch.item() > 0 else own < 0)
+                line[along] = np.log(1 + own.take(along) * stretch / width) / np.abs(stretch)
+    np.copyto(scores, 0.0, where=still)
     return scores

@@ -35,6 +35,7 @@ class NumericChecks:
     """Each with the position of the number that it is for."""
     features: dict[int, Feature]
     """By position, those that may be a culprit."""
+    column: Sql
     x: Sql
     centre: Sql
     """Of the culprit."""
@@ -43,8 +44,9 @@ class NumericChecks:
     def each(numbers: list[Feature], scores: list[Sql], centres: list[Sql]) -> "NumericChecks":
         x = _by_culprit({at: feature.number for at, feature in enumerate(numbers)})
         centre = _by_culprit(dict(enumerate(centres)))
+        column = _by_culprit({at: literal(feature.name) for at, feature in enumerate(numbers)})
         return NumericChecks(
-            [(score, at) for at, score in enumerate(scores)], dict(enumerate(numbers)), x, centre
+            [(score, at) for at, score in enumerate(scores)], dict(enumerate(numbers)), column, x, centre
         )
 
 
@@ -142,7 +144,8 @@ def _held_checks(
     columns = {f"held_{key}": pa.array(x, from_pandas=True) for key, x in held._asdict().items()}
     rows = beside(engine, rows, pa.table(columns))
     score, position, x, centre = map(name, columns)
-    return rows, NumericChecks([(score, position)], _culprits(numbers, held), x, centre)
+    column = sql("[{names}][culprit + 1]", names=[literal(feature.name) for feature in numbers])
+    return rows, NumericChecks([(score, position)], _culprits(numbers, held), column, x, centre)
 
 
 def _culprits(numbers: list[Feature], held: Farthest) -> dict[int, Feature]:
@@ -214,18 +217,18 @@ def _explained(
         return rows, _by_culprit(reasons)
     picked = [alias(far.x, "far_x"), alias(far.centre, "far_centre")]
     rows = sql("(SELECT ranked.*, {picked} FROM {rows} AS ranked)", picked=picked, rows=rows)
-    wording = _far_reason(engine, far.features, recent)
+    wording = _far_reason(engine, far.features, far.column, recent)
     return rows, sql("CASE WHEN culprit IS NOT NULL THEN {x} END", x=_by_culprit(reasons, wording))
 
 
-def _far_reason(engine: Engine, numbers: Mapping[int, Feature], recent: bool) -> Sql:
+def _far_reason(engine: Engine, numbers: Mapping[int, Feature], column: Sql, recent: bool) -> Sql:
     exact = {at: cast(f.value, "VARCHAR") for at, f in _spelt(numbers).items()}
     dated = {at: literal(" values") for at, f in numbers.items() if f.column.family in TEMPORAL}
     value, centre = (engine.step("deviations/rounded", x=name(x)) for x in ("far_x", "far_centre"))
     return sql(
         "{column} || ' ' || {shown} || ' is far ' || {side} || {words} || {usual}",
         side=sql("CASE WHEN far_x > far_centre THEN 'above ' ELSE 'below ' END"),
-        column=_by_culprit({at: literal(feature.name) for at, feature in numbers.items()}),
+        column=column,
         shown=_by_culprit(exact, value),
         words=literal("the recent" if recent else "the usual"),
         usual=_by_culprit(dated, sql("' ' || {centre}", centre=centre)),
