@@ -40,6 +40,12 @@ def is_small(n_rows: int, n_features: int) -> bool:
     return n_rows <= SMALL_ROWS and n_rows * n_features <= SMALL_CELLS
 
 
+def sorted_rows(engine: Engine, n_features: int, reads_every_value: bool) -> int:
+    """The most rows that are fetched at once, to be sorted by value."""
+    most = min(SMALL_ROWS * (4 if reads_every_value else 1), SMALL_CELLS // max(n_features, 1))
+    return min(most, engine.resources.rows_within(128 * n_features))
+
+
 @dataclass(frozen=True)
 class Encoding:
     """What encoded rows hold: each input's code and exact value, `y`, and perhaps `w` and `fold`."""
@@ -198,8 +204,7 @@ class RowPartition(ABC):
     def _small(self, sizes: Ints) -> tuple[Numbers, int]:
         """Which nodes are better sorted in memory than counted by bin, and how many rows to hold at once."""
         n_features, every = len(self.encoding.inputs), self.encoding.reads_every_value
-        most = min(SMALL_ROWS * (4 if every else 1), SMALL_CELLS // max(n_features, 1))
-        most = min(most, self.engine.resources.rows_within(64 * n_features))
+        most = sorted_rows(self.engine, n_features, every)
         small = sizes <= (most if every or sizes.sum() <= most else min(most, _SMALL_NODE))
         worthwhile = sizes.sum() <= most or (
             self.engine.in_process and (every or small.sum() * n_features >= _SMALL_SEGMENTS)

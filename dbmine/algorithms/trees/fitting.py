@@ -13,8 +13,9 @@ from dbmine.algorithms.trees.growing.forest import Forest
 from dbmine.algorithms.trees.growing.grower import SplitRule, grow
 from dbmine.algorithms.trees.screening import without_chance_columns
 from dbmine.backends import choose_backend
+from dbmine.backends.interface import Backend
 from dbmine.backends.memory import MemoryBackend
-from dbmine.backends.partition import UNCOMPILED_ROWS, EncodedRows, Encoding, is_small
+from dbmine.backends.partition import UNCOMPILED_ROWS, EncodedRows, Encoding, is_small, sorted_rows
 from dbmine.call import Call
 from dbmine.columns.counting.counts import Measure, Numbers, totals
 from dbmine.columns.counting.inputs import Input, exact_inputs
@@ -31,7 +32,8 @@ def tree_inputs(
 ) -> list[Input]:
     """Inputs that can be cut anywhere, with bins wherever the backend will search by them."""
     small = is_small(training.count, len(training.features))
-    sorted_whole = isinstance(choose_backend(call, small), MemoryBackend) and (small or reads_every_value)
+    in_memory = isinstance(_backend(call, training, reads_every_value, len(training.features)), MemoryBackend)
+    sorted_whole = in_memory and (small or reads_every_value)
     given = training.identity, sorted_whole, max_bins
     return call.once("inputs", given, lambda: exact_inputs(training, not sorted_whole, max_bins))
 
@@ -48,13 +50,19 @@ def encoded(
     n_classes, may_fetch = len(training.target.classes) if training.target else 0, call.execution != "sql"
     kind = n_classes, training.weighted, bool(folded), foreign
     encoding = Encoding(inputs, *kind, reads_every_value, may_fetch, training.count > UNCOMPILED_ROWS)
-    backend = choose_backend(call, is_small(training.count, len(inputs)))
+    backend = _backend(call, training, reads_every_value, len(inputs))
     rows = folded or training.rows
     # The result holds its inputs, so no others can take their id.
     given = rows, id(inputs), kind, reads_every_value
     return call.once("codes", given, lambda: (backend.encoded_rows(rows, training.count, encoding), inputs))[
         0
     ]
+
+
+def _backend(call: Call, training: Dataset, reads_every_value: bool, n_features: int) -> Backend:
+    """Memory suits the rows that the first level would fetch anyway."""
+    fetched = reads_every_value and training.count <= sorted_rows(call.engine, n_features, True)
+    return choose_backend(call, fetched or is_small(training.count, n_features))
 
 
 def grown(call: Call, data: EncodedRows, rule: SplitRule, narrow: bool = False) -> Forest:

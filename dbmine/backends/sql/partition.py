@@ -36,11 +36,8 @@ _NESTED_SPLITS, _NESTED_LEVELS = (32, 200), 20
 """Up to these, a row's node is worked out afresh from the top, which the engine does in parallel."""
 _ROWS_PER_NESTED_SPLIT = 5_000
 """With fewer, a nested split takes longer to plan than it saves."""
-_SPARSE = (0.05, 0.3)
-"""When no more than this share of the stored rows is in play, they are copied without the rest.
-
-A copy costs more than a level, and the tree may end with that level. So the second share must hold for two.
-"""
+_SPARSE, _VERY_SPARSE = 0.3, 0.05
+"""When no more than this share of the stored rows is in play, they may be copied without the rest."""
 
 
 class SqlRows(EncodedRows):
@@ -85,6 +82,15 @@ class _Table:
     def weight(self) -> list[Sql]:
         return [name("w")] * self.encoding.weighted
 
+    @property
+    def spills(self) -> bool:
+        width = sum(10 if input.exact else 2 for input in self.encoding.inputs)
+        return self.engine.in_process and self.n_rows > self.engine.resources.rows_within(width / 3)
+
+    def levels_per_copy(self, n_rows: int) -> int:
+        """About what it costs to copy some rows. A tree may end sooner, so a copy waits for that long."""
+        return 2 if self.spills else int(n_rows > _VERY_SPARSE * self.n_rows)
+
     def node_class(self, node: Sql) -> Sql:
         """One key for both, which groups a quarter faster than two."""
         n_classes = self.encoding.n_classes
@@ -120,7 +126,7 @@ class SqlPartition(RowPartition):
     repeating: Sequence[Input] = ()
     looked_up: bool = False
     """Whether `top` looks its nodes up, which is too slow to do in every pass."""
-    sparse: bool = False
+    sparse_levels: int = 0
     settled: bool = True
     """False after a split, until a pass needs the rows."""
 
@@ -210,12 +216,12 @@ class SqlPartition(RowPartition):
         for run in self._fitting(sizes, _MOST_NODES):
             with nullcontext(self) if run.stop == len(nodes) else self.fork() as whole:
                 rows, n_rows = replace(whole, ids=self.ids[nodes[run]]), int(sizes[run].sum())
-                rows.sparse = n_rows <= _SPARSE[1] * self.table.n_rows
-                if n_rows <= _SPARSE[self.sparse] * self.table.n_rows:
+                rows.sparse_levels += n_rows <= _SPARSE * self.table.n_rows
+                if rows.sparse_levels > self.table.levels_per_copy(n_rows):
                     query = sql(
                         "SELECT * FROM {rows} AS kept", rows=self._rows(rows.ids, self.table.features)
                     )
-                    rows = replace(rows, sparse=False)._copied(query, replace(self.table, n_rows=n_rows))
+                    rows = replace(rows, sparse_levels=0)._copied(query, replace(self.table, n_rows=n_rows))
                 yield nodes[run], rows
 
     def _fetched(self, nodes: Ints, sizes: Ints, most: int) -> Iterator[Batch]:

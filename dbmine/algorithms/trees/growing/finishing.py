@@ -47,16 +47,16 @@ def each_finished(
     by_node = parent, stats.weight, value, gain, stats.rows, default
     each = zip(_spans(bounds), _spans(np.searchsorted(inner, bounds)), in_values, strict=True)
     for nodes, some, own_splits in each:
-        parents, cover, values, *rest = (_flat(array[nodes]) for array in by_node)
+        parents, cover, values, *rest = (as_tuple(array[nodes]) for array in by_node)
         tree = Tree(parents, cover, values, own_splits, *rest)
         if len(scored := inner[some][grown.scored[inner[some]] >= 0]) > SCORED_SPLITS:
             scored = np.sort(scored[np.argsort(grown.depth[scored], kind="stable")[:SCORED_SPLITS]])
         found = grown.candidates[grown.scored[scored]]
         candidates = np.where(np.isfinite(found), found, None).tolist()  # type: ignore[call-overload]
         diagnostics = Diagnostics(
-            _flat(variance[nodes]),
-            _flat(prices[nodes]) if len(inner[some]) else (),
-            _flat(scored - nodes.start),
+            as_tuple(variance[nodes]),
+            as_tuple(prices[nodes]) if len(inner[some]) else (),
+            as_tuple(scored - nodes.start),
             tuple(tuple(map(tuple, lines)) for lines in candidates),
         )
         yield tree, diagnostics
@@ -88,21 +88,21 @@ def _in_values(grown: Forest, inputs: Sequence[Input], bounds: Ints) -> Iterator
     keys = keys[feature >= 0]
     del feature
     for some, routes in zip(_spans(firsts), _spans(first_routes), strict=True):
-        node, *needed = (_flat(array[some]) for array in by_split)
+        node, *needed = (as_tuple(array[some]) for array in by_split)
         needed += [
-            _flat(keys[routes.start - some.start : routes.stop - some.stop]),
-            _flat(splits.branch[routes]),
+            as_tuple(keys[routes.start - some.start : routes.stop - some.stop]),
+            as_tuple(splits.branch[routes]),
         ]
-        met = _flat(splits.met_missing[some])
+        met = as_tuple(splits.met_missing[some])
         rated = (splits.agreement[some], splits.adjusted_agreement[some]) if len({*node}) < len(node) else ()
-        yield Splits(*[node, *needed, met if any(met) else (), *map(_flat, rated)])
+        yield Splits(*[node, *needed, met if any(met) else (), *map(as_tuple, rated)])
 
 
 def _spans(bounds: Ints) -> Iterator[slice]:
     return starmap(slice, pairwise(bounds.tolist()))
 
 
-def _flat(array: Numbers) -> tuple[Any, ...]:
+def as_tuple(array: Numbers) -> tuple[Any, ...]:
     """The copies of a number in a huge array share one object, which would cost four times their places."""
     if array.size <= _HUGE or array.dtype.kind not in "if":
         return tuple(array.ravel().tolist())

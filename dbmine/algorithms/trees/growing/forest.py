@@ -62,7 +62,7 @@ class NodeStats:
     @property
     def errors(self) -> Numbers:
         """The weight outside the heaviest class."""
-        return self.weight - self.classes.max(axis=1)  # type: ignore[no-any-return]
+        return np.subtract(self.weight, self.classes.max(axis=1), dtype=np.float64)  # type: ignore[no-any-return]
 
     @property
     def varied(self) -> Flags:

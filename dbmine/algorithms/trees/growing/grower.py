@@ -49,7 +49,7 @@ def grow(
     on_level: Callable[[], object],
     narrow: bool = False,
 ) -> Forest:
-    """A tree from each set of rows. One that is only to be stored may be `narrow`: in 32 bits, if exact."""
+    """A tree from each set of rows. If `narrow`, its arrays take 32 bits wherever that is exact."""
     grower = _Grower(rule, on_level, len(parts), _narrowed if narrow else lambda arrays: arrays)
     for ids in _together(data, len(parts)):
         with data.engine.scope():

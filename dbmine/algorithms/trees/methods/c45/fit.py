@@ -12,6 +12,7 @@ from dbmine.algorithms.trees.methods.c45.nodes import LinkedNode, SplitCondition
 from dbmine.algorithms.trees.methods.c45.pruning import Pessimist, without_weak_subtrees
 from dbmine.algorithms.trees.methods.c45.raising import Raising
 from dbmine.algorithms.trees.methods.c45.rule import C45Rule
+from dbmine.backends.memory.heap import return_freed_memory
 from dbmine.backends.partition import EncodedRows
 from dbmine.columns.counting.counts import Numbers
 
@@ -24,12 +25,14 @@ def fit(
     on_level: Callable[[], object],
 ) -> tuple[LinkedNode, Numbers]:
     """The root, and the candidates of the tree as it was grown."""
-    tree = without_weak_subtrees(grow(data, [None], rule, on_level), pessimist, raising)
-    root = linked(tree)
+    tree = without_weak_subtrees(grow(data, [None], rule, on_level, narrow=True), pessimist, raising)
+    root, candidates, n_nodes = linked(tree), tree.candidates, len(tree)
+    del tree
+    return_freed_memory(n_nodes)
     if pessimist and raising and root.children:
         Raising(pessimist).prune(data.roots([None]), {0: root})
     _lower_thresholds(data, root)
-    return root, tree.candidates
+    return root, candidates
 
 
 def _lower_thresholds(data: EncodedRows, root: LinkedNode) -> None:

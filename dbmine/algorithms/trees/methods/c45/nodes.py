@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dbmine.algorithms.trees.growing.finishing import as_tuple
 from dbmine.algorithms.trees.growing.forest import Forest, NodeStats
 from dbmine.algorithms.trees.methods.c45.rule import fan_out
+from dbmine.backends.memory.heap import return_freed_memory
 from dbmine.backends.splits import SplitTable
 from dbmine.columns.counting.counts import Numbers
 from dbmine.columns.counting.segments import Segments
@@ -54,17 +56,19 @@ class LinkedNode:
 
 def linked(grown: Forest) -> LinkedNode:
     stats, splits = grown.stats, grown.splits
-    nodes = [*map(LinkedNode, stats.rows.tolist(), stats.weight.tolist(), stats.classes.tolist())]
-    for node, parent in zip(nodes[1:], grown.parent[1:].tolist(), strict=True):
+    return_freed_memory(len(grown))
+    classes = zip(*map(as_tuple, stats.classes.T), strict=True)
+    nodes = [*map(LinkedNode, as_tuple(stats.rows), as_tuple(stats.weight), classes)]
+    for node, parent in zip(nodes[1:], as_tuple(grown.parent[1:]), strict=True):
         nodes[parent].children = nodes[parent].children or []
         nodes[parent].children += [node]  # type: ignore[operator]
-    keys, routes = splits.key.tolist(), splits.routes
+    keys, routes = as_tuple(splits.key), splits.routes
     columns = (splits.node, routes.starts, routes.lasts, splits.feature, splits.n_keys == splits.n_branches)
     notes = (routes.greatest(splits.share) > 0, splits.gain, grown.scored[splits.node])
     for at, start, stop, feature, categorical, *noted in zip(
         *(c.tolist() for c in (*columns, *notes)), strict=True
     ):
-        nodes[at].condition = SplitCondition(feature, categorical, tuple(keys[start:stop]), *noted)
+        nodes[at].condition = SplitCondition(feature, categorical, keys[start:stop], *noted)
     return nodes[0]
 
 

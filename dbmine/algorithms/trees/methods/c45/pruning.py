@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from statistics import NormalDist
 
 import numpy as np
 
+from dbmine.algorithms.trees.growing.finishing import as_tuple
 from dbmine.algorithms.trees.growing.forest import Forest
 from dbmine.algorithms.trees.methods.c45.nodes import LinkedNode
 from dbmine.algorithms.trees.methods.c45.rule import SMALL
@@ -25,8 +27,12 @@ class Pessimist:
     def _z(self) -> float:
         return -NormalDist().inv_cdf(self.confidence)
 
-    def errors(self, weight: float, wrong: float) -> float:
-        """The upper confidence limit on the errors among so many rows."""
+    @cached_property
+    def errors(self) -> Callable[[float, float], float]:
+        """The upper confidence limit on the errors among so many rows. Small leaves are often alike."""
+        return lru_cache(4096)(self._errors)
+
+    def _errors(self, weight: float, wrong: float) -> float:
         if wrong < 1:  # the normal approximation fails here, so go straight from the exact limit for none
             none: float = weight * (1 - self.confidence ** (1 / weight))
             return wrong + none + wrong * (self.errors(weight, 1) - 1 - none)
@@ -52,7 +58,7 @@ def without_weak_subtrees(grown: Forest, pessimist: Pessimist | None, raising: b
         np.add.at(wrong_below, parent[nodes], np.where(inner[nodes], wrong_below[nodes], wrong[nodes]))
         inner[nodes] &= wrong_below[nodes] < wrong[nodes] - 1e-3
         if pessimist:
-            own = grown.stats.weight[nodes].tolist(), wrong[nodes].tolist()
+            own = as_tuple(grown.stats.weight[nodes]), as_tuple(wrong[nodes])
             as_leaf = np.fromiter(map(pessimist.errors, *own), np.float64)
             inner[nodes] &= (as_leaf > expected_below[nodes] + MARGIN) | deferred[nodes]
             np.add.at(expected_below, parent[nodes], np.where(inner[nodes], expected_below[nodes], as_leaf))
