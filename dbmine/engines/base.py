@@ -81,6 +81,10 @@ class Engine(ABC):
     def materialise(self, query: Sql) -> Sql:
         """Store a query's rows in a scratch table, and give its name."""
 
+    def materialise_large(self, query: Sql, n_bytes: int) -> Sql:
+        """Like `materialise`, for plain numbers that far exceed the engine's memory and are often read."""
+        return self.materialise(query)
+
     @abstractmethod
     def upload(self, columns: Mapping[str, NDArray[Any]] | pa.Table) -> Sql:
         """Store arrays in a scratch table, and give its name."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -21,6 +22,7 @@ from dbmine.engines.leases import Leases, Release
 from dbmine.engines.readers.frames import as_frame, is_ibis
 from dbmine.engines.readers.request import Request
 from dbmine.engines.resources import Resources
+from dbmine.engines.spilling import scratch_folder
 from dbmine.engines.tables import Rows, Schema, Table
 from dbmine.errors import Error, nearest
 
@@ -171,6 +173,15 @@ class DuckDBEngine(Engine):
         drop = sql("DROP TABLE IF EXISTS {table}", table=table)
         self._own(table, lambda connection: connection.execute(drop.text))
         self.run(Sql(f"CREATE TEMP TABLE {table.text} AS {query.text}", query.step))
+        return table
+
+    def materialise_large(self, query: Sql, n_bytes: int) -> Sql:
+        if not (folder := scratch_folder(self.connection, n_bytes)):
+            return self.materialise(query)
+        file = literal(str(folder / "rows.parquet"))
+        table = sql("read_parquet({file}, hive_partitioning = false)", file=file)
+        self._own(table, lambda _: shutil.rmtree(folder, ignore_errors=True))
+        self.run(self.step("trees/write_rows", rows=query, file=file))
         return table
 
     def upload(self, columns: Mapping[str, NDArray[Any]] | pa.Table) -> Sql:

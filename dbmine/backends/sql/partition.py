@@ -43,7 +43,7 @@ _SPARSE, _VERY_SPARSE = 0.3, 0.05
 class SqlRows(EncodedRows):
     def __init__(self, engine: Engine, rows: Sql, n_rows: int, encoding: Encoding) -> None:
         query = encoding.query(engine, rows, n_rows, binned=True)
-        self.engine, self._table = engine, _Table(engine, encoding, engine.materialise(query), n_rows)
+        self.engine, self._table = engine, _Table(engine, encoding, query, n_rows).filled(query)
 
     def roots(self, parts: Sequence[Folds]) -> RowPartition:
         table, (folds,) = self._table, parts
@@ -83,9 +83,20 @@ class _Table:
         return [name("w")] * self.encoding.weighted
 
     @property
+    def n_bytes(self) -> int:
+        return self.n_rows * sum(10 if input.exact else 2 for input in self.encoding.inputs)
+
+    @property
     def spills(self) -> bool:
-        width = sum(10 if input.exact else 2 for input in self.encoding.inputs)
-        return self.engine.in_process and self.n_rows > self.engine.resources.rows_within(width / 3)
+        """Whether it is half as large again as DuckDB's memory, which is twice Python's."""
+        return self.engine.in_process and self.n_bytes > 3 * self.engine.resources.memory
+
+    def filled(self, query: Sql) -> _Table:
+        engine = self.engine
+        return replace(
+            self,
+            name=engine.materialise_large(query, self.n_bytes) if self.spills else engine.materialise(query),
+        )
 
     def levels_per_copy(self, n_rows: int) -> int:
         """About what it costs to copy some rows. A tree may end sooner, so a copy waits for that long."""
@@ -296,7 +307,7 @@ class SqlPartition(RowPartition):
 
     def _copied(self, query: Sql, table: _Table) -> SqlPartition:
         """From a query for all the columns, of which `table` tells."""
-        table = replace(table, name=self.engine.materialise(query))
+        table = table.filled(query)
         placed = table.view(NODE, _NODE_CLASS)
         return replace(self, table=table, placed=placed, scratch=(*self.scratch, table.name))._as_top()
 

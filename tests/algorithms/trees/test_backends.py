@@ -11,6 +11,7 @@ import dbmine
 from dbmine.algorithms.trees import fitting
 from dbmine.algorithms.trees.splits import screen, split_finder
 from dbmine.backends.partition import SMALL_ROWS, UNCOMPILED_ROWS
+from dbmine.backends.sql import partition
 from dbmine.engines.duck import DuckDBEngine
 from dbmine.models.storage import dumps
 from tests.algorithms.trees.oracle import FULL, random_table
@@ -184,3 +185,38 @@ def test_nodes_of_small_fractions_are_screened_without_changing_the_tree(monkeyp
     monkeypatch.setattr(split_finder, "may_pay", may_pay)
     assert_alike(trained("c45", table, "memory", **given), expected, 1e-8)
     assert 0 < sum(passed) < len(passed)
+
+
+@pytest.mark.parametrize(
+    ("settings", "written"),
+    [
+        ({}, True),
+        ({"temp_directory": ""}, False),
+        ({"max_temp_directory_size": "10KB"}, False),
+        ({"disabled_filesystems": "LocalFileSystem"}, False),
+    ],
+)
+def test_rows_that_far_exceed_memory_go_to_a_private_file_if_they_may(
+    monkeypatch, tmp_path, settings, written
+):
+    table, given, modes = random_table(0, 1500, 2), {"target": "y", "max_depth": 2, **FULL}, set()
+    expected = trained("cart", table, "memory", max_depth=2, **FULL)
+    monkeypatch.setattr(partition._Table, "spills", True)
+    connection = duckdb.connect(config={"temp_directory": str(tmp_path / "spill")})
+    for key, value in settings.items():
+        connection.execute(f"SET {key} = '{value}'")
+
+    def look(*_):
+        modes.update(folder.stat().st_mode & 0o777 for folder in tmp_path.iterdir())
+
+    def interrupt(statement, _):
+        if "read_parquet" in statement:
+            raise KeyboardInterrupt
+
+    with dbmine.connect(connection, execution="sql", trace=look) as db:
+        assert_alike(json.loads(dumps(db.cart(table, **given).fitted)), expected)
+        assert modes == ({0o700} if written else set())
+        if written:
+            with pytest.raises(KeyboardInterrupt):
+                dbmine.connect(connection.cursor(), execution="sql", trace=interrupt).cart(table, **given)
+        assert not [*tmp_path.iterdir()]
