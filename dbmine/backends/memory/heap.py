@@ -7,11 +7,11 @@ while it keeps a few, would thus seem to hold several times what it does.
 import ctypes
 import sys
 
-_MANY = 50_000
+_MANY = 250_000
 
 
 def return_freed_memory(n_items: int) -> None:
-    """After work on so many rows or nodes. What a few leave is not worth the call."""
+    """After work on so many rows or nodes. What fewer leave is not worth taking from the system again."""
     if (
         n_items >= _MANY
         and sys.platform == "linux"

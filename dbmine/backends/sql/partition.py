@@ -245,7 +245,8 @@ class SqlPartition(RowPartition):
             data = HeldRows.of(self.engine, self.encoding, [columns], len(node))
             yield nodes[part], MemoryPartition.unbinned(self.encoding, data, node, len(nodes[part]))
             del data, columns
-            return_freed_memory(len(node))
+            if self.table.n_bytes > self.engine.resources.memory:
+                return_freed_memory(self.table.n_rows)
 
     def _routed(self, splits: SplitTable, children: Ints, defaults: Ints, n_ids: int) -> SqlPartition:
         """A level further down, as a view."""
