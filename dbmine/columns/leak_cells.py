@@ -37,8 +37,7 @@ def counted_in_engine(
         # A category's position is odd, which tells the query not to bin its value.
         positions = [2 * at + feature.categorical for at, feature in enumerate(some)]
         values = [_category_key(engine, f) if f.categorical else _unit_number(f) for f in some]
-        pairs = [sql("[{at}, {x}]", at=float(at), x=x) for at, x in zip(positions, values, strict=True)]
-        stacked = engine.step("leaks/stack", positions=positions, values=values, pairs=pairs, rows=rows)
+        stacked = engine.step("leaks/stack", positions=positions, values=values, rows=rows)
         found = engine.arrays(engine.step("leaks/count_cells", stacked=stacked, **holes))
         if not len(found["feature"]):
             return
