@@ -58,6 +58,13 @@ def test_categories_are_split_into_their_best_subsets(db):
     )
 
 
+def test_the_training_loss_of_a_sample_stands_for_all_the_rows(db):
+    rows = mixed(14_000)
+    model = db.gradient_boosting(rows, target="sold", features=FEATURES, trees=5, learning_rate=0.5)
+    last = model.details("history").df().training_loss.iloc[-1]
+    assert last == pytest.approx(overall(model, rows)["log_loss"], abs=0.01)
+
+
 def test_the_defaults_stop_early_and_report_an_honest_loss(db):
     model, new = db.gradient_boosting(mixed(3000), target="sold", features=FEATURES), mixed(10_000, 1)
     history, figures = model.details("history").df(), overall(model, new)
