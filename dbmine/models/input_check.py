@@ -26,8 +26,9 @@ def check_inputs(call: Call, about: About, source: Table, read: Collection[str])
         return
     engine, limit = call.engine, max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(columns)), 100)
     spell = ExpressionBuilder(engine.dialect, source, engine=engine)
-    cells = {
-        f"_dm_{at}": (spell.column if c.categorical else spell.number)(c) for at, c in enumerate(columns)
+    cells = {  # NaN is left in, since testing for it would double the time to plan a wide row
+        f"_dm_{at}": spell.column(c) if c.categorical else spell.number(c, bounded=True)
+        for at, c in enumerate(columns)
     }
     head = engine.native(
         sql("SELECT * FROM {rows} AS source LIMIT {limit}", rows=source.sql, limit=limit + 1)

@@ -10,7 +10,7 @@ from sqlglot import exp
 from dbmine.call import Call
 from dbmine.columns.roles import aggregate
 from dbmine.columns.seen import Seen, shown
-from dbmine.columns.types import NUMBERS, Column, family
+from dbmine.columns.types import NUMBERS, TEMPORAL, Column, family
 from dbmine.engines.fragments import name, sql
 from dbmine.engines.tables import Table
 from dbmine.errors import Error
@@ -21,6 +21,7 @@ from dbmine.models.plans.nodes import Node
 from dbmine.models.plans.plan import Plan
 
 _INPUTS_PER_SCAN = 40
+_MOST_BINS = 1000
 _COMMONEST, _FEWEST_ROWS = 30, 5
 _ROUNDING = 2e-7
 """A float may pass an end of its range by this share, as it does when it is stored as a FLOAT."""
@@ -48,7 +49,10 @@ class Input:
 def count_inputs(call: Call, about: About, source: Table) -> list[Input]:
     engine, seen = call.engine, about.seen_raw
     inputs = [Input(column, seen.get(column.name), about.rows_used) for column in about.reads]
-    present = [each for each in inputs if _is_there(each, source)]
+    columns = {column.strip().lower() for column in source.schema}
+    for each in inputs:
+        each.fault = None if each.column.name.strip().lower() in columns else "the column is gone"
+    present = [each for each in inputs if not each.fault]
     if not present:
         raise Error(f"{source.label} has none of the model's inputs.")
     source.refuse_doubts(each.column.name for each in present)
@@ -59,31 +63,32 @@ def count_inputs(call: Call, about: About, source: Table) -> list[Input]:
     return inputs
 
 
-def _is_there(each: Input, source: Table) -> bool:
-    if each.column.name.strip().lower() not in {column.strip().lower() for column in source.schema}:
-        each.fault = "the column is gone"
-    return each.fault is None
-
-
 def _count(call: Call, source: Table, inputs: Sequence[Input]) -> None:
     engine, plan = call.engine, Plan()
     spell = ExpressionBuilder(engine.dialect, source, engine=engine)
-    cells, figures = {}, []
+    cells, codes = {}, []
     for at, each in enumerate(inputs):
         cells[f"bin_{at}"] = _bin(plan, spell, each, source.schema[source.find(each.column.name)])
-        own = name(f"bin_{at}")
-        figures += [sql("count(CASE WHEN {x} = {k} THEN 1 END)", x=own, k=k) for k in range(len(each.labels))]
-        if each.outside and each.column.family == "text":
-            cells[f"value_{at}"] = spell.column(each.column)
-            least = 'min(CASE WHEN {x} = {k} THEN CAST({value} AS VARCHAR) COLLATE "binary" END)'
-            figures.append(sql(least, x=own, k=len(each.labels) - 1, value=name(f"value_{at}")))
-    query = stages.query(spell, plan, f"({engine.native(source.query)})", stages.Selection(cells, kept=[]))
-    found = iter(aggregate(engine, engine.embed(query.text), figures))
-    for at, each in enumerate(inputs):
-        each.now = [next(found) for _ in each.labels]
-        each.example = next(found) if f"value_{at}" in cells else None
-    if not sum(inputs[0].now):
+        codes.append(sql("{own} + {first}", own=name(f"bin_{at}"), first=at * _MOST_BINS))
+    texts = [at for at, each in enumerate(inputs) if each.outside and each.column.family == "text"]
+    cells |= {f"value_{at}": spell.column(inputs[at].column) for at in texts}
+    read = [name(column) for column in dict.fromkeys(source.find(each.column.name) for each in inputs)]
+    narrow = engine.native(sql("SELECT {read} FROM {rows} AS source", read=read, rows=source.sql))
+    query = stages.query(spell, plan, f"({narrow})", stages.Selection(cells, kept=[]))
+    rows = engine.embed(query.text)
+    found = dict(engine.fetch(engine.step("evaluation/bin_counts", codes=codes, rows=rows)))
+    if not found:
         raise Error(f"{source.label} has no rows.")
+    for at, each in enumerate(inputs):
+        each.now = [found.get(at * _MOST_BINS + k, 0) for k in range(len(each.labels))]
+    least = 'min(CASE WHEN {x} = {k} THEN CAST({value} AS VARCHAR) COLLATE "binary" END)'
+    examples = {
+        at: sql(least, x=name(f"bin_{at}"), k=len(inputs[at].labels) - 1, value=name(f"value_{at}"))
+        for at in texts
+        if inputs[at].now[-1]
+    }
+    for at, example in zip(examples, aggregate(engine, rows, [*examples.values()]), strict=True):
+        inputs[at].example = example
 
 
 def _bin(plan: Plan, spell: ExpressionBuilder, each: Input, arrived: str) -> Node:
@@ -129,7 +134,9 @@ def _by_category(spell: ExpressionBuilder, each: Input, seen: Seen) -> tuple[Nod
 
 def _by_number(plan: Plan, spell: ExpressionBuilder, each: Input, seen: Seen) -> Node:
     column, cuts = each.column, seen.histogram.cuts if seen.histogram else ()
-    (x,) = plan.stage("number", [spell.number(column)])
+    x = spell.number(column, bounded=True)  # NaN has gone to the bin of NULL already
+    if column.family in TEMPORAL:  # each stage takes time to plan, and only these repay it
+        (x,) = plan.stage("number", [x])
     tests = [
         (nodes.compare(exp.LTE, x, nodes.double(cut)), nodes.integer(k)) for k, cut in enumerate(cuts, 1)
     ]

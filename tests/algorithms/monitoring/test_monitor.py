@@ -100,7 +100,7 @@ def test_one_scan():
         model = zoo.train(db, "naive_bayes")
         statements.clear()
         model.monitor("zoo")
-    assert sum("count(CASE" in statement for statement in statements) == 1
+    assert sum('FROM "zoo"' in statement for statement in statements) == 1
 
 
 def test_a_table_of_few_different_rows_is_counted_exactly(db):
