@@ -53,6 +53,18 @@ class Layout:
                 firsts.append(column)
         return list(map(range, firsts, [*firsts[1:], len(self.sizes)]))
 
+    @cached_property
+    def codes_by_level(self) -> tuple[Ints, Ints]:
+        """The codes that hold each level in turn, numbered across all blocks, and where each level starts."""
+        codes, first = [], 0
+        for block in self.blocks:
+            own = np.arange(first, first := first + self.cells(block)).reshape(
+                [self.sizes[at] for at in block]
+            )
+            codes += [np.moveaxis(own, axis, 0).reshape(size, -1) for axis, size in enumerate(own.shape)]
+        lengths = np.repeat([each.shape[1] for each in codes], self.sizes)
+        return np.concatenate([each.ravel() for each in codes]), lengths.cumsum() - lengths
+
     def cells(self, columns: Iterable[int]) -> int:
         return math.prod(self.sizes[column] for column in columns)
 
@@ -107,13 +119,27 @@ class _InMemory(JointCounts):
 
     def crosstab(self, columns: Sequence[int], blocks: range) -> Floats:
         sizes, cells = self.layout.sizes, self.layout.cells(columns)
-        cell = np.ravel_multi_index([self.states[at] for at in columns], [sizes[at] for at in columns])
+        cell = self._cell(columns)
         offset = cache(lambda size: cell * size)
-        tables = [
-            np.bincount(offset(sizes[at]) + self.states[at], self.weights, cells * sizes[at])
-            for at in self.layout.span(blocks)
-        ]
-        return np.concatenate([table.reshape(cells, -1) for table in tables], axis=1, dtype=np.float64)
+
+        def counted(codes: Iterable[tuple[Ints, int]]) -> Floats:
+            tables = [np.bincount(offset(n) + code, self.weights, cells * n) for code, n in codes]
+            return np.concatenate([table.reshape(cells, -1) for table in tables], axis=1, dtype=np.float64)
+
+        # A pass for each block is quicker than one for each column, unless its table is larger than the rows.
+        if cells * _BLOCK_CELLS > 2 * len(cell) or len(blocks) < len(self.layout.blocks):
+            return counted((self.states[at], sizes[at]) for at in self.layout.span(blocks))
+        codes, firsts = self.layout.codes_by_level
+        return np.add.reduceat(counted(self._blocks).take(codes, axis=1), firsts, axis=1)
+
+    @cached_property
+    def _blocks(self) -> list[tuple[Ints, int]]:
+        """Each block's codes, and how many there can be."""
+        return [(self._cell(block), self.layout.cells(block)) for block in self.layout.blocks]
+
+    def _cell(self, columns: Sequence[int]) -> Ints:
+        sizes = [self.layout.sizes[at] for at in columns]
+        return np.asarray(np.ravel_multi_index([self.states[at] for at in columns], sizes))
 
 
 @dataclass(frozen=True)
