@@ -1,6 +1,10 @@
 """The `dbmine` process: the shell, with the savings that only a program of our own may make."""
 
+import atexit
+import os
 import sys
+from contextlib import suppress
+from typing import NoReturn
 
 
 class _WithoutExtras:
@@ -16,7 +20,22 @@ def run() -> None:
     sys.meta_path.insert(0, _WithoutExtras())  # type: ignore[arg-type]
     from dbmine.interfaces.shell import main
 
-    main()
+    try:
+        main()
+    except SystemExit as stop:
+        if not isinstance(stop.code, int):
+            raise
+        _leave(stop.code)
+    _leave(0)
+
+
+def _leave(status: int) -> NoReturn:
+    """The database is closed. Python would go on to free every module, and wait for a halted compilation."""
+    atexit._run_exitfuncs()
+    for stream in filter(None, [sys.stdout, sys.stderr]):
+        with suppress(OSError):  # `main` has flushed any result, and reported a failure
+            stream.flush()
+    os._exit(status)
 
 
 if __name__ == "__main__":
