@@ -3,22 +3,23 @@
 FUNCTIONS narrows it, by patterns such as "k* pca". A peer's time includes its fetch.
 """
 
-import os
-from fnmatch import fnmatch
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cache
 
 import dbmine
 from benchmarks.harness import MISSED, Timing, apart, case, peak_megabytes, timed
-from benchmarks.survey.jobs import JOBS, SOURCE
-from benchmarks.survey.shapes import Shape, mixed, odd_shapes, opened, stored
+from benchmarks.survey import interrupting
+from benchmarks.survey.jobs import SOURCE, chosen_jobs
+from benchmarks.survey.shapes import FEW, Shape, mixed, odd_shapes, opened, stored
 
 _WARM_UP = Shape("warm-up", mixed(300))
 _MEMORY_LIMIT = "256MB"
-"""DuckDB's own. The larger table of `growth` takes about twice this in memory."""
-
-
-def _jobs():
-    patterns = os.environ.get("FUNCTIONS", "*").split()
-    return [job for job in JOBS if any(fnmatch(job.function, pattern) for pattern in patterns)]
+"""DuckDB's own. The largest table of `growth` takes about twice this in memory."""
+_LONG = 1.0
+"""Seconds from which a job is large enough for its fixed costs to matter little."""
+_SEARCHES = ("auto", "tune")
+"""They train the other functions many times over, and have their peers in `selection`."""
 
 
 def _accuracy(model):
@@ -72,9 +73,10 @@ def _beside_peer(job, data, label, target):
 
 def _beside_peers(shapes, target):
     """`target` gives the least ratio from the peer's seconds."""
+    jobs = [job for job in chosen_jobs() if job.function not in _SEARCHES]
     for shape in [_WARM_UP, *shapes]:
         with stored(shape) as data:
-            rows = (_beside_peer(job, data, shape.label, target) for job in _jobs())
+            rows = (_beside_peer(job, data, shape.label, target) for job in jobs)
             yield from (row for row in rows if shape is not _WARM_UP)
 
 
@@ -107,12 +109,21 @@ def other_shapes(scale):
     return _beside_peers(odd_shapes(1e5 * scale), lambda _: None)
 
 
+def _without_model(data):
+    """So that no job pays for opening and dropping the model of the one before."""
+    with opened(data) as (db, _):
+        if db.models().filter("name = 'm'").fetchall():
+            db.drop_model("m")
+    return data
+
+
 def _three_ways(job, data):
     output = f"{data.file}.parquet"
-    with opened(data) as (db, source):
+    with opened(_without_model(data)) as (db, source):
         python, _ = timed(lambda: job.in_python(db, source, output))
-    with opened(data) as (db, source):
+    with opened(_without_model(data)) as (db, source):
         sql, _ = timed(lambda: job.in_sql(db, source, output))
+    _without_model(data)
     shell, _ = timed(lambda: job.in_shell(data.file, data.source, output))
     slow = [MISSED * (seconds > 1.2 * python + 0.5) for seconds in (sql, shell)]
     return {
@@ -130,10 +141,17 @@ def three_ways(scale):
 
     with_bytecode()
     with stored(Shape("", mixed(1e5 * scale))) as data:
-        for job in _jobs():
+        for job in chosen_jobs():
             with opened(data) as (db, _):
-                job.run(db, "new")  # so that imports are timed for the shell alone
+                job.in_sql(db, FEW, f"{data.file}.parquet")  # so that imports are timed for the shell alone
             yield _three_ways(job, data)
+
+
+@contextmanager
+def _tables(scale):
+    """A function that gives a table of so many rows, times the scale. Each is made once."""
+    with ExitStack() as stack:
+        yield cache(lambda rows: stack.enter_context(stored(Shape("", mixed(rows * scale)))))
 
 
 def _by_sql(job, data, threads):
@@ -142,7 +160,6 @@ def _by_sql(job, data, threads):
     with dbmine.connect(
         data.file, execution="sql", trace=lambda _, seconds: statements.append(seconds)
     ) as db:
-        job.run(db, "FROM new LIMIT 300")
         db.sql(f"SET threads = {threads}")
         statements.clear()
         seconds, _ = timed(lambda: job.run(db, data.source))
@@ -151,44 +168,69 @@ def _by_sql(job, data, threads):
 
 @case
 def serial_python(scale):
-    """What Python does between statements gains nothing from more cores. It should be under a tenth."""
-    with stored(Shape("", mixed(1e6 * scale))) as data:
-        for job in _jobs():
-            if job.function in ("knn", "mlp", "predict", "explain"):  # no form in SQL, or a lazy result
-                continue
-            (one, _), (two, share) = (_by_sql(job, data, threads) for threads in (1, 2))
+    """What Python does between statements gains nothing from more cores. It should be under a tenth.
+
+    A function is given more rows until it takes a second. One that stays far below that is not judged.
+    """
+    with _tables(scale) as table:
+        for job in chosen_jobs():
+            if job.function in ("knn", "mlp", *_SEARCHES) or job.kind not in ("trainer", "table"):
+                continue  # no form in SQL, or a lazy result
+            _by_sql(job, replace(table(2e5), source=FEW), 2)  # so that imports are not timed
+            for rows in (2e5, 1e6, 5e6):
+                two, share = _by_sql(job, data := table(rows), 2)
+                if two >= _LONG:
+                    break
             yield {
-                "Function": f"`{job.function}`, {data.rows:,} rows",
-                "1 thread, s": f"{one:.2f}",
+                "Function": f"`{job.function}`",
+                "Rows": f"{data.rows:,}",
+                "1 thread, s": f"{_by_sql(job, data, 1)[0]:.2f}",
                 "2 threads, s": f"{two:.2f}",
-                "Serial Python": f"{share:.0%}{MISSED * (share > 0.1)}",
+                "Serial Python": f"{share:.0%}{MISSED * (share > 0.1 and two > _LONG / 2)}",
             }
 
 
 def _measured(job, data):
-    """The seconds and the peak memory of one call, or None if it is refused."""
+    """The seconds and the peak memory of one call, or why it is refused."""
     with opened(data) as (db, source):
-        job.run(db, "FROM new LIMIT 300")  # so that imports are not timed
+        job.run(db, FEW)  # so that imports are not timed
         db.sql(f"SET memory_limit = '{_MEMORY_LIMIT}'")
         try:
             return timed(lambda: job.run(db, source))[0], peak_megabytes()
-        except dbmine.Error:
-            return None
+        except dbmine.Error as refusal:
+            return str(refusal).splitlines()[0]
 
 
 @case
 def growth(scale):
-    """Ten times the rows should take at most twelve times as long. Each call has a process of its own."""
-    few, many = int(5e5 * scale), int(5e6 * scale)
-    with stored(Shape("", mixed(few))) as small, stored(Shape("", mixed(many))) as large:
-        for job in _jobs():
-            runs = [apart(_measured, job, data) for data in (small, large)]
-            cells = [f"{run[0]:.2f} s, {run[1]:,.0f} MB" if run else "refused" for run in runs]
-            time, memory = (b / a for a, b in zip(*runs, strict=True)) if all(runs) else (0, 0)
+    """Ten times the rows should take at most twelve times as long. Each call has a process of its own.
+
+    A function that is slow on the smaller table starts from a tenth of it.
+    """
+    with _tables(scale) as table:
+        for job in (job for job in chosen_jobs() if job.reads_rows):
+            rows = 5e4 if job.function in _SEARCHES else 5e5
+            few = apart(_measured, job, table(rows))
+            if isinstance(few, str) or few[0] > 1.5 * _LONG:
+                few, many, rows = apart(_measured, job, table(rows / 10)), few, rows / 10
+            else:
+                many = apart(_measured, job, table(rows * 10))
+            cells = [x if isinstance(x, str) else f"{x[0]:.2f} s, {x[1]:,.0f} MB" for x in (few, many)]
+            refused = isinstance(few, str) or isinstance(many, str)
+            time, memory = (0, 0) if refused else (b / a for a, b in zip(few, many, strict=True))
             yield {
                 "Function": f"`{job.function}`",
-                f"{few:,} rows": cells[0],
-                f"{many:,} rows": cells[1],
-                "Time grows": f"{time:.1f}x{MISSED * (time > 12)}" if time else "",
+                "Rows": f"{table(rows).rows:,}",
+                "At those": cells[0],
+                "At ten times": cells[1],
+                "Time grows": f"{time:.1f}x{MISSED * (time > 12)}" if time else MISSED,
                 "Memory grows": f"{memory:.1f}x" if memory else "",
             }
+
+
+@case
+def interrupts(scale):
+    """Work that takes over two seconds should show progress, and stop within one second of Ctrl-C."""
+    with _tables(scale) as table:
+        for work in interrupting.chosen_work():
+            yield interrupting.row(work, table(work.rows))

@@ -1,8 +1,10 @@
 """Every function that reads rows or a model, with its default options, as each interface calls it."""
 
+import os
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from pathlib import Path
 
 import dbmine
@@ -69,9 +71,12 @@ class Job:
         return result.to_parquet(output) if self.kind in ("table", "view") else None
 
     def in_sql(self, db, source, output):
+        self.query(db, source).to_parquet(output)
+
+    def query(self, db, source):
         given = ["'" + text.replace("'", "''") + "'" for text in self.given(source, lambda: _folder_of(db))]
         named = [f"{key} := {value!r}" for key, value in {**self.options, **self.keeping}.items()]
-        db.sql(f"FROM dm_{self.function}({', '.join([*given, *named])})").to_parquet(output)
+        return db.sql(f"FROM dm_{self.function}({', '.join([*given, *named])})")
 
     def command(self, file, source, output):
         texts = {key: ",".join(x) if isinstance(x, list) else str(x) for key, x in self.options.items()}
@@ -123,3 +128,11 @@ JOBS = [
     Job("drift", arguments=(SOURCE, SOURCE)),
     Job("explain_change", {"metric": "x0"}, (SOURCE, SOURCE)),
 ]
+
+
+def is_chosen(function):
+    return any(fnmatch(function, pattern) for pattern in os.environ.get("FUNCTIONS", "*").split())
+
+
+def chosen_jobs():
+    return [job for job in JOBS if is_chosen(job.function)]
