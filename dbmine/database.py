@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from dbmine.algorithms import (
@@ -33,6 +34,7 @@ from dbmine.errors import Error, quoted
 from dbmine.interfaces.python import FUNCTIONS, as_relation, method, model_method
 from dbmine.models import methods
 from dbmine.outputs import catalog, export, report
+from dbmine.progress import shown
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -188,15 +190,19 @@ class Database:
 
     def sql(self, query: str, params: object = None) -> Relation:
         """Run SQL with the `dm_*` functions. As in DuckDB, it can name the caller's data frames."""
+        from dbmine.engines.interrupts import relayed
         from dbmine.interfaces.keywords import with_quoted_options
+        from dbmine.interfaces.turns import lazy_function
 
         query = with_quoted_options(query) if isinstance(query, str) else query
         # DuckDB looks for frames among the variables of whoever calls it, so call it among the caller's.
         caller = sys._getframe(1)
         scope = {**caller.f_locals, "_dm": (self.connection, query, params)}
-        with self._turn():
-            relation: Relation = eval("_dm[0].sql(_dm[1], params=_dm[2])", caller.f_globals, scope)
-        self._turns.taken_by(relation)
+        turns = self._turns.doing(lazy_function(query))
+        with self._turn(), shown(turns.function):
+            run = partial(eval, "_dm[0].sql(_dm[1], params=_dm[2])", caller.f_globals, scope)
+            relation: Relation = relayed(self.connection.interrupt, run)
+        turns.taken_by(relation)
         return relation
 
     def close(self) -> None:
@@ -233,9 +239,15 @@ class Database:
             yield
 
     def _call(self, function: Function[..., Any], given: dict[str, Any]) -> Any:
+        from dbmine.engines.interrupts import relayed
+
+        with self._turn():
+            return relayed(self.connection.interrupt, partial(self._run, function, given))
+
+    def _run(self, function: Function[..., Any], given: dict[str, Any]) -> Any:
         from dbmine.engines.duck import faults
 
-        with self._turn(), self._session.calling(function, self._engine) as call, faults():
+        with self._session.calling(function, self._engine) as call, faults():
             arguments = self._session.arguments(call, function, given)
             result = self._session.run(call, function, arguments)
             self._session.store(function, arguments, result)
@@ -243,7 +255,8 @@ class Database:
                 return Model(self, result, arguments.get("name"))
             if isinstance(result, str):
                 return result
-            return self._turns.taken_by(as_relation(function, arguments, result, self._engine, self._local))
+            turns = self._turns.doing(function.name if function.kind == "view" else None)
+            return turns.taken_by(as_relation(function, arguments, result, self._engine, self._local))
 
 
 def connect(

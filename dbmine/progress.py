@@ -27,10 +27,10 @@ _stages: ContextVar[list[Stage] | None] = ContextVar("stages", default=None)
 
 
 @contextmanager
-def shown(function: str) -> Iterator[None]:
+def shown(function: str | None) -> Iterator[None]:
     """A thread draws the line, so that its clock also runs during a long statement or kernel."""
     watched = getattr(sys.stderr, "isatty", bool)() or "ipykernel" in sys.modules
-    if not watched or _stages.get() is not None:
+    if not function or not watched or _stages.get() is not None:
         yield
         return
     stages, ended = list[Stage](), threading.Event()

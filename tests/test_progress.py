@@ -2,10 +2,13 @@ import io
 import sys
 import time
 
+import duckdb
 import pytest
 
 import dbmine
 from dbmine import progress
+from dbmine.algorithms.learners.nearest.search import Index
+from dbmine.interfaces.shell import main
 from tests.conftest import PENGUINS
 
 
@@ -50,3 +53,30 @@ def test_a_log_file_gets_no_line(db, monkeypatch):
     log = watch(monkeypatch, io.StringIO())
     db.cart(PENGUINS, target="species")
     assert log.getvalue() == ""
+
+
+@pytest.mark.parametrize("how", ["python", "sql", "statement", "shell", "shell's sql"])
+def test_lazy_predictions_show_progress_as_they_are_made(monkeypatch, tmp_path, how):
+    file, rows = str(tmp_path / "models.duckdb"), f"FROM dm_predict('m', '{PENGUINS}')"
+    with dbmine.connect(file) as db:
+        db.knn(PENGUINS, target="species", name="m")
+    terminal, nearest = watch(monkeypatch, Terminal()), Index.nearest
+
+    def slowly(*arguments):
+        terminal.truncate(terminal.seek(0))
+        wait_for(terminal, "predict: ")
+        seen.append(terminal.getvalue())
+        return nearest(*arguments)
+
+    seen = []
+    monkeypatch.setattr(Index, "nearest", slowly)
+    monkeypatch.setattr(duckdb, "__interactive__", False, raising=False)
+    if how.startswith("shell"):
+        main([*(["predict", "m", str(PENGUINS)] if how == "shell" else ["sql", rows]), "--db", file])
+    else:
+        with dbmine.connect(file) as db:
+            if how == "statement":
+                db.sql(f"CREATE TABLE scored AS {rows}")
+            else:
+                (db.sql(rows) if how == "sql" else db.model("m").predict(PENGUINS)).limit(500).fetchall()
+    assert seen and all("\rpredict: " in text for text in seen)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakSet
 
 import duckdb
@@ -29,6 +29,8 @@ from dbmine.errors import Error, nearest
 if TYPE_CHECKING:
     import pyarrow as pa
     from numpy.typing import NDArray
+
+R = TypeVar("R")
 
 SETTINGS: dict[str, object] = {
     "integer_division": False,
@@ -129,16 +131,19 @@ class DuckDBEngine(Engine):
             return self.connection.sql(query.text)
 
     def run(self, statement: Sql) -> None:
-        with faults(), self._traced(statement.text, statement.step), relayed():
-            self.connection.execute(statement.text)
+        with faults(), self._traced(statement.text, statement.step):
+            self._heard(lambda: self.connection.execute(statement.text))
 
     def fetch(self, query: Sql) -> list[tuple[Any, ...]]:
-        with faults(), self._traced(query.text, query.step), relayed():
-            return self.connection.execute(query.text).fetchall()
+        with faults(), self._traced(query.text, query.step):
+            return self._heard(lambda: self.connection.execute(query.text).fetchall())
 
     def arrays(self, query: Sql) -> dict[str, NDArray[Any]]:
-        with faults(), self._traced(query.text, query.step), relayed():
-            return self.connection.execute(query.text).fetchnumpy()  # type: ignore[return-value]
+        with faults(), self._traced(query.text, query.step):
+            return self._heard(lambda: self.connection.execute(query.text).fetchnumpy())  # type: ignore[return-value, arg-type]
+
+    def _heard(self, statement: Callable[[], R]) -> R:
+        return relayed(self.connection.interrupt, statement)
 
     def batches(self, query: Sql, size: int = 131_072) -> Iterator[pa.RecordBatch]:
         self._streams.add(stream := self._stream(query, size))
@@ -163,8 +168,9 @@ class DuckDBEngine(Engine):
     def _stream(self, query: Sql, size: int) -> Generator[pa.RecordBatch, None, None]:
         with faults(), self._traced(query.text, query.step):
             try:
-                with self.connection.sql(query.text).to_arrow_reader(size) as reader:
-                    yield from reader
+                with self._heard(lambda: self.connection.sql(query.text).to_arrow_reader(size)) as reader:
+                    while (batch := self._heard(lambda: next(reader, None))) is not None:
+                        yield batch
             except OSError as fault:  # how Arrow reports the engine's error
                 raise Error(plain_message(fault)) from fault
 

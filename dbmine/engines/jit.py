@@ -5,8 +5,11 @@ numba takes most of a second to import, so nothing here imports it until a kerne
 
 import sys
 from collections.abc import Callable
-from functools import cache, cached_property, update_wrapper
+from functools import cache, cached_property, partial, update_wrapper
+from importlib import import_module
 from typing import Any, Generic, ParamSpec, TypeVar
+
+from dbmine.engines.interrupts import aside, stop_if_interrupted
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -23,6 +26,7 @@ class kernel(Generic[P, R]):
         update_wrapper(self, loop)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        stop_if_interrupted()
         result: R = self._compiled(*args, **kwargs)
         return result
 
@@ -34,6 +38,8 @@ class kernel(Generic[P, R]):
     @cached_property
     def _compiled(self) -> Any:
         compiled = _numba().njit(nogil=True, error_model="numpy")(self.loop)
+        # LLVM is deaf for seconds, and a Ctrl-C that lands in one of its callbacks is lost.
+        compiled.compile = partial(aside, compiled.compile)
         try:
             compiled.enable_caching()  # beside the source, or else in the user's cache folder
         except RuntimeError:
@@ -64,7 +70,7 @@ def _load_without_compiler(compiled: Any) -> None:
 
 @cache
 def _numba() -> Any:
-    import numba
+    numba = aside(import_module, "numba")  # half an import would break the next one
     from numba.core import event
 
     class Notice(event.Listener):  # type: ignore[misc]
@@ -75,7 +81,12 @@ def _numba() -> Any:
         def on_end(self, compiling: Any) -> None:
             pass
 
+    class Stop(Notice):
+        def on_start(self, _: Any) -> None:
+            stop_if_interrupted()
+
     event.register("numba:compile", Notice())
+    event.register("numba:run_pass", Stop())
     return numba
 
 

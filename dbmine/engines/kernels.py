@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import WeakValueDictionary
 
+from dbmine.engines import interrupts
 from dbmine.engines.fragments import Sql, literal, sql
-from dbmine.engines.interrupts import listeners
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -44,7 +44,6 @@ class Kernels:
     def call(self, key: str, kernel: Kernel, values: Sql) -> Sql:
         """The DOUBLE[] that a kernel gives for a DOUBLE[] without NULLs. Equal kernels share a key."""
         entry = self._by_key.setdefault(key, _Entry(kernel))
-        listeners.add(entry)
         entries = [] if self._together is None else self._together
         entries.append(entry)
         self._recent.pop(key, None)
@@ -68,5 +67,6 @@ class Kernels:
         import pyarrow as pa
 
         cells = rows.combine_chunks().flatten().to_numpy()
-        found = self._by_key[keys[0].as_py()].kernel(cells.reshape(len(rows), -1))
+        kernel = interrupts.until(interrupts.heard, self._by_key[keys[0].as_py()].kernel)
+        found = kernel(cells.reshape(len(rows), -1))
         return pa.ListArray.from_arrays(range(0, found.size + 1, found.shape[1]), found.ravel())

@@ -11,6 +11,8 @@ from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+from dbmine.engines.interrupts import until
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -56,7 +58,8 @@ class Resources:
         if len(first) < 2 or self.free_threads < 2:
             yield from map(work, chain(first, items))
             return
-        pool, waiting = _pool(self.threads, os.getpid()), deque[Future[R]]()
+        pool, waiting, left = _pool(self.threads, os.getpid()), deque[Future[R]](), threading.Event()
+        work = until(left, work)
         try:
             for item in chain((first.pop(0) for _ in range(2)), items):
                 waiting.append(pool.submit(work, item))
@@ -65,6 +68,7 @@ class Resources:
             while waiting:
                 yield waiting.popleft().result()
         finally:  # after a fault or Ctrl-C, nothing may still write to the caller's arrays
+            left.set()
             wait([future for future in waiting if not future.cancel()])
 
 

@@ -6,6 +6,7 @@ its results must take the same lock as its calls.
 
 import re
 from collections.abc import Callable
+from functools import partial
 from threading import RLock
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -18,6 +19,7 @@ from dbmine.engines.fragments import name, sql
 from dbmine.engines.interrupts import relayed
 from dbmine.errors import Error
 from dbmine.interfaces.hooks import hook
+from dbmine.progress import shown
 
 _READING = (
     "__len__",
@@ -32,6 +34,15 @@ _PASSING = re.compile(r"\b(_dm_[0-9a-f]{12}\b|__duckdb_source_|(arrow|pandas)_sc
 """How a relation's query names scratch, or a Python object."""
 
 
+_LAZY_CALL = re.compile(r"\bdm_(predict|explain)\W*\(", re.I)
+
+
+def lazy_function(query: object) -> str | None:
+    """The `dm_*` function, if any, whose work is done by a query itself."""
+    call = _LAZY_CALL.search(query) if isinstance(query, str) else None
+    return call[1].lower() if call else None
+
+
 class CallError(Error, duckdb.InvalidInputException):
     """A `dm_*` call failed as its result was read."""
 
@@ -39,6 +50,12 @@ class CallError(Error, duckdb.InvalidInputException):
 class Turns(NamedTuple):
     connection: duckdb.DuckDBPyConnection
     lock: RLock
+    function: str | None = None
+    """Whose work is done as the relation is read, so that its progress shows then."""
+
+    def doing(self, function: str | None) -> "Turns":
+        """At a prompt or in a notebook, DuckDB draws a bar of its own."""
+        return self._replace(function=None if getattr(duckdb, "__interactive__", False) else function)
 
     def taken_by(self, result: Any) -> Any:
         """Have a relation, and each that is derived from it, hold the lock while any of its methods runs."""
@@ -47,9 +64,10 @@ class Turns(NamedTuple):
         return result
 
     def run(self, method: Callable[..., Any], /, *values: Any, **options: Any) -> Any:
-        with self.lock, relayed():
+        prints = getattr(method, "__name__", "") == "show"
+        with self.lock, shown(None if prints else self.function):
             try:
-                return self.taken_by(method(*values, **options))
+                return self.taken_by(relayed(self.connection.interrupt, partial(method, *values, **options)))
             except duckdb.InvalidInputException as fault:
                 if str(fault).startswith(f"Invalid Input Error: {SIGNATURE}"):
                     raise CallError(plain_message(fault)) from None

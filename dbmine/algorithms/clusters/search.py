@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -13,7 +12,7 @@ from dbmine.algorithms.clusters.init import draw, initial_centroids
 from dbmine.algorithms.clusters.lloyd import best_centroids, has_converged, relocate_empty
 from dbmine.backends.clusters import Centroids, Floats, Ints, Matching
 from dbmine.backends.memory.clusters import Points
-from dbmine.engines.interrupts import listeners, relayed, stop_if_interrupted
+from dbmine.engines.interrupts import stop_if_interrupted
 from dbmine.engines.resources import Resources
 
 _STARTS = 12
@@ -86,11 +85,7 @@ class StartSearch:
         """Lloyd's iteration from each set of centroids."""
         centroids, step = centroids.copy(), self._at_once(centroids.shape[-1])
         parts = [centroids[at : at + step] for at in range(0, centroids.shape[0], step)]
-        if len(parts) == 1:
-            return Runs.ranked(centroids, self._iterate(centroids))
-        listeners.add(work := partial(self._iterate))  # it listens while this name holds it
-        with relayed():
-            return Runs.ranked(centroids, np.concatenate([*self.resources.map(work, parts)]))
+        return Runs.ranked(centroids, np.concatenate([*self.resources.map(self._iterate, parts)]))
 
     def _iterate(self, centroids: Centroids) -> Floats:
         """Move the centroids in place, and give each run's cost before its last move."""

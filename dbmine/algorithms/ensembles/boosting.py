@@ -24,7 +24,6 @@ from dbmine.columns.dataset import Dataset
 from dbmine.columns.preparation import prepare
 from dbmine.columns.types import NUMBERS, Column, family
 from dbmine.engines.fragments import Sql, sql
-from dbmine.engines.interrupts import relayed
 from dbmine.engines.tables import Table
 from dbmine.errors import Error, nearest
 from dbmine.models.fitted import About
@@ -211,8 +210,7 @@ def _boost(
                 each.booster.rows.rotate()
             rounds = min(_ROUNDS_AT_ONCE, until - done)
             side_by_side = final.rows.concurrent and final.n_rows <= _SHARDED_ROWS
-            with relayed():
-                list((call.engine.resources.map if side_by_side else map)(lambda fit: fit.run(rounds), some))
+            list((call.engine.resources.map if side_by_side else map)(lambda fit: fit.run(rounds), some))
             stopping.update()
             step(rounds, f"held-out {task.metric} {task.reported(stopping.least):.5g}" if held else "")
 

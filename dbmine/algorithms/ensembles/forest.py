@@ -21,7 +21,6 @@ from dbmine.algorithms.ensembles.tree_sum import TreeSum
 from dbmine.backends.gradients import Draw, Loss, Objective
 from dbmine.call import Call
 from dbmine.columns.dataset import Dataset
-from dbmine.engines.interrupts import relayed
 from dbmine.errors import Error
 from dbmine.models.fitted import About
 
@@ -130,7 +129,6 @@ def _grow(
                 n_trees,
             )
             work = [(grower, range(done + at, stop, n_threads)) for at, grower in enumerate(growers)]
-            with relayed():
-                grown.update(chain.from_iterable(resources.map(grow_some, work)))
+            grown.update(chain.from_iterable(resources.map(grow_some, work)))
             step(stop - done)
     return [grown[number] for number in range(n_trees)]

@@ -17,7 +17,7 @@ from dbmine.backends.gradients import (
     Wave,
 )
 from dbmine.backends.memory.gradient_histograms import run_wave
-from dbmine.engines.interrupts import listeners, stop_if_interrupted
+from dbmine.engines.interrupts import stop_if_interrupted
 from dbmine.engines.jit import kernel
 
 _CELLS_PER_CALL = 20_000_000
@@ -99,7 +99,7 @@ def _grow_held(
 
 
 class Grower:
-    """Holds the room that one tree after another is grown in. On any thread, it hears a `relayed` Ctrl-C."""
+    """Holds the room that one tree after another is grown in."""
 
     def __init__(
         self,
@@ -111,7 +111,6 @@ class Grower:
         memory: int,
     ) -> None:
         self.features, self.rules = features, rules
-        listeners.add(self)
         n_leaves, n_nodes = rules.max_leaves, 4 * rules.max_leaves
         shape = (min(rules.node_features or n_usable, n_usable), int(features["n_bins"].max()), n_channels)
         size = 8 * int(np.prod(shape))

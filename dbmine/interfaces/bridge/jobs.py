@@ -2,14 +2,15 @@
 
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from dbmine.engines import interrupts
 from dbmine.engines.duck import faults
 from dbmine.engines.fragments import Sql, cast, literal, name, sql
 from dbmine.engines.sources import parse
@@ -19,6 +20,8 @@ from dbmine.interfaces.bridge import transport
 from dbmine.interfaces.bridge.context import Context
 from dbmine.interfaces.session import cast_to
 from dbmine.outputs.catalog.store import summary
+
+R = TypeVar("R")
 
 _WAIT_FOR_CALLER = 0.05
 _ROWS_PER_INSERT = 122_880  # one of DuckDB's row groups
@@ -182,12 +185,12 @@ class Jobs:
         if found and found.claim.acquire(blocking=False):
             found.taken.set()
             with self._closing_on_fault(job):
-                found.run()
+                self._stoppable(found.run)()
         return job
 
     def finish(self, job: int) -> int:
         with self._closing_on_fault(job):
-            pages = self[job].finish()
+            pages = self._stoppable(self[job].finish)()
         self._close_if_read(job)
         return pages
 
@@ -202,6 +205,11 @@ class Jobs:
             return job.run()
         finally:
             job.close()
+
+    def _stoppable(self, work: Callable[[], R]) -> Callable[[], R]:
+        """One of DuckDB's threads may do the work of the main one, which alone hears Ctrl-C."""
+        for_main = self._context.caller == threading.main_thread().ident
+        return interrupts.until(interrupts.heard, work) if for_main else work
 
     def _close_if_read(self, job: int) -> None:
         if self[job].read:

@@ -165,7 +165,7 @@ def _run(
         write: Callable[[str], object] = (lambda text: write_text(to, text + "\n")) if to else print
         write(result)
     else:
-        output.deliver(database, result, to, raw)
+        output.deliver(database, result, to, raw, function.name)
     if (
         function.name != "notes"
         and export is None
@@ -188,7 +188,7 @@ def _deliver_model(model: Model, given: dict[str, Any], to: str | None, export: 
     if to and Path(to).suffix.lower() == ".json":
         model.save(to)
     elif to:
-        output.deliver(model.database, model.predict(**_source_of(given)), to, raw)
+        output.deliver(model.database, model.predict(**_source_of(given)), to, raw, "predict")
 
 
 def _table_name(source: str | None) -> str | None:

@@ -1,11 +1,13 @@
 """Put a result on the terminal, down a pipe or in a file."""
 
 import csv
+import io
 import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +15,7 @@ from dbmine.database import Database
 from dbmine.errors import Error
 from dbmine.files import replacing
 from dbmine.interfaces.shell import overwriting
+from dbmine.progress import shown
 
 if TYPE_CHECKING:
     from dbmine.engines.duck import DuckDBEngine
@@ -46,8 +49,11 @@ def is_text(path: str | None) -> bool:
     return path is None or bool(re.search(r"\.[ct]sv(\.gz|\.zst)?$", path.lower()))
 
 
-def deliver(database: Database, result: Any, path: str | None, raw: bool = False) -> None:
-    """Only a terminal gets a shortened table. A pipe gets every row, as CSV."""
+def deliver(database: Database, result: Any, path: str | None, raw: bool, function: str | None) -> None:
+    """Only a terminal gets a shortened table. A pipe gets every row, as CSV.
+
+    The progress of making the rows is shown under the name of a `function`.
+    """
     import duckdb
 
     from dbmine.engines.duck import DuckDBEngine, faults
@@ -57,15 +63,17 @@ def deliver(database: Database, result: Any, path: str | None, raw: bool = False
         if not isinstance(result, duckdb.DuckDBPyRelation):  # it is still in a remote engine
             result = database.connection.from_arrow(result.to_arrow_reader())
         if path is not None:
-            with replacing(engine.files.writable(path)) as draft:
+            with shown(function), replacing(engine.files.writable(path)) as draft:
                 notes = _write(engine, engine.register(result), draft, path, raw)
                 overwriting.refuse_opened(database, path)
             for note in notes:
                 print(f"Note: {note}", file=sys.stderr)
         elif sys.stdout.isatty():
-            result.show(max_width=shutil.get_terminal_size().columns, max_rows=60)
+            with shown(function), redirect_stdout(io.StringIO()) as table:
+                result.show(max_width=shutil.get_terminal_size().columns, max_rows=60)
+            print(table.getvalue(), end="")
         else:
-            _pipe(engine, engine.register(result))
+            _pipe(engine, engine.register(result), function)
 
 
 def _write(engine: "DuckDBEngine", rows: "Sql", draft: Path, path: str, raw: bool) -> list[str]:
@@ -83,7 +91,7 @@ def _write(engine: "DuckDBEngine", rows: "Sql", draft: Path, path: str, raw: boo
     return notes
 
 
-def _pipe(engine: "DuckDBEngine", rows: "Sql") -> None:
+def _pipe(engine: "DuckDBEngine", rows: "Sql", function: str | None) -> None:
     from dbmine.engines.fragments import sql
 
     if not engine.one(sql("SELECT current_setting('enable_external_access')"))[0]:  # so COPY is refused
@@ -93,7 +101,8 @@ def _pipe(engine: "DuckDBEngine", rows: "Sql") -> None:
         lines.writerows(iter(result.fetchone, None))
         return
     with tempfile.TemporaryDirectory() as folder:
-        _copy(engine, sql("FROM {rows}", rows=rows), Path(folder, "result.csv"), "csv")
+        with shown(function):
+            _copy(engine, sql("FROM {rows}", rows=rows), Path(folder, "result.csv"), "csv")
         sys.stdout.flush()
         with open(Path(folder, "result.csv"), "rb") as written:
             shutil.copyfileobj(written, sys.stdout.buffer)

@@ -10,6 +10,7 @@ from typing import TypeAlias
 from sqlglot import exp
 
 from dbmine.engines.fragments import double_text
+from dbmine.engines.interrupts import stop_if_interrupted
 from dbmine.errors import Error
 
 Node: TypeAlias = exp.Expr
@@ -73,6 +74,7 @@ def coalesce(value: Node, fallback: Node) -> Node:
 
 
 def case(branches: Sequence[tuple[Node, Node]], otherwise: Node) -> Node:
+    stop_if_interrupted()  # a forest's plan takes seconds
     ifs = [exp.If(this=condition, true=value) for condition, value in branches]
     return exp.Case(ifs=ifs, default=otherwise) if ifs else otherwise
 

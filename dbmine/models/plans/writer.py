@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from sqlglot import exp
 
+from dbmine.engines.interrupts import stop_if_interrupted
 from dbmine.models.plans import literals
 from dbmine.models.plans.dialects import Dialect
 from dbmine.models.plans.nodes import Node, grouped
@@ -147,6 +148,7 @@ class Writer:
         return text
 
     def _case(self, node: Node, margin: Margin) -> str:
+        stop_if_interrupted()
         self._depth += 1
         if self._depth > (most := self.dialect.refuses_cases_past or self._depth):
             raise literals.refusal(self.dialect, f"its CASEs nest over {most} deep", "Train a smaller one")

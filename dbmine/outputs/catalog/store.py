@@ -12,6 +12,7 @@ import duckdb
 from dbmine.engines.access import FileAccess
 from dbmine.engines.duck import DuckDBEngine, faults
 from dbmine.engines.fragments import Sql, cast, literal, name, sql
+from dbmine.engines.interrupts import stop_if_interrupted
 from dbmine.errors import Error, nearest
 from dbmine.models import storage
 from dbmine.models.fitted import Fitted
@@ -75,6 +76,7 @@ class Catalog:
                 body = macros.table(rows) if table else macros.scalar(name(_ROW))
                 path = "catalog/table_macro" if table else "catalog/scalar_macro"
                 engine.run(engine.step(path, body=body, options=macros.options(table), **holes))
+                stop_if_interrupted()
 
     def drop(self, model: str) -> None:
         if not self._has(model):
