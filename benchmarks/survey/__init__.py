@@ -73,7 +73,7 @@ def _beside_peer(job, data, label, target):
 
 def _beside_peers(shapes, target):
     """`target` gives the least ratio from the peer's seconds."""
-    jobs = [job for job in chosen_jobs() if job.function not in _SEARCHES]
+    jobs = [job for job in chosen_jobs() if job.reads_rows and job.function not in _SEARCHES]
     for shape in [_WARM_UP, *shapes]:
         with stored(shape) as data:
             rows = (_beside_peer(job, data, shape.label, target) for job in jobs)
@@ -106,7 +106,7 @@ def million(scale):
 
 @case
 def other_shapes(scale):
-    return _beside_peers(odd_shapes(1e5 * scale), lambda _: None)
+    return _beside_peers(odd_shapes(5e4 * scale), lambda _: None)
 
 
 def _without_model(data):

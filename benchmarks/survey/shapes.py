@@ -58,13 +58,14 @@ class Shape:
 
 
 def odd_shapes(rows):
+    size = f"{rows:,.0f} rows"
     return [
         Shape("1,000 rows", mixed(1000)),
-        Shape("100,000 levels", mixed(2 * rows, levels=100_000)),
-        Shape("20 classes", mixed(rows, classes=20)),
-        Shape("Deep", mixed(rows, deep=True)),
-        Shape("A third NULL", mixed(rows, missing=1 / 3)),
-        *(Shape(kind, mixed(rows), kind) for kind in ("Parquet", "View", "pandas")),
+        Shape(f"{2 * rows:,.0f} rows, {rows:,.0f} levels", mixed(2 * rows, levels=int(rows))),
+        Shape(f"{size}, 20 classes", mixed(rows, classes=20)),
+        Shape(f"{size}, deep", mixed(rows, deep=True)),
+        Shape(f"{size}, a third NULL", mixed(rows, missing=1 / 3)),
+        *(Shape(f"{size}, {kind}", mixed(rows), kind) for kind in ("Parquet", "view", "pandas")),
     ]
 
 
@@ -100,7 +101,7 @@ def _store(shape, folder):
         if shape.kind == "Parquet":
             db.sql("FROM t").to_parquet(parquet)
         rows = len(db.sql("FROM t"))
-    source = {"Parquet": parquet, "View": "joined", "pandas": FRAME}.get(shape.kind, "t")
+    source = {"Parquet": parquet, "view": "joined", "pandas": FRAME}.get(shape.kind, "t")
     return Stored(file, source, rows, shape.kind)
 
 
