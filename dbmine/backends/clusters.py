@@ -73,8 +73,6 @@ class ClusterRows:
     matching: Matching
     fetched: Cells | None
     """All the rows, if Python has them already."""
-    streamed: bool
-    """Whether a pass in Python reads the table anew, a batch at a time, and does not hold it."""
 
     @property
     def values(self) -> list[Sql]:

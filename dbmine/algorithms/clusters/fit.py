@@ -27,7 +27,7 @@ from dbmine.errors import Error, plural, quoted
 
 _DEFAULTS = {"scale": "zscore", "dissimilarity": "matching"}
 _MEMORY_ROWS = 100_000
-"""Past this many rows, numbers are streamed and the engine counts categories, unless `execution` chooses."""
+"""Past this many rows the engine sums, unless they are held already or `execution` chooses."""
 SAMPLE_ROWS, _SAMPLE_CELLS, _SEARCH_ROWS = 60_000, 2_000_000, 2_500
 """These shape the model, and so do not follow the memory budget."""
 _MOST_COUNTS = 50_000_000
@@ -125,15 +125,12 @@ def sample_size(space: Space, options: Mapping[str, Any]) -> int:
 
 
 def _passes(call: Call, space: Space) -> ClusterPass:
-    """Distances between numbers alone are a matrix product, which is quicker by BLAS at any size.
-
-    From a remote engine, no more rows are fetched than the sample holds.
-    """
+    """From a remote engine, no more rows are fetched than the sample holds."""
     engine, count = space.training.engine, space.training.count
     small = count <= min(_MEMORY_ROWS, engine.resources.rows_within(24 * (space.width + 2)))
-    suits = space.fetched is not None or (engine.in_process and (small or not space.categories))
-    streamed = call.execution == "auto" and not small
-    return choose_backend(call, suits).cluster_pass(replace(space, streamed=streamed))
+    return choose_backend(call, space.fetched is not None or (engine.in_process and small)).cluster_pass(
+        space
+    )
 
 
 def _tolerance(space: Space, sample: Points, k: int, refit: bool) -> Callable[[int], float]:

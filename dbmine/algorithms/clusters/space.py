@@ -127,7 +127,6 @@ def space_of(
         gaps=[at for at, number in enumerate(numbers) if number.feature.present < training.count],
         matching=Matching([_halves(category, chi_square) for category in categories]),
         fetched=None,
-        streamed=False,
         whole=False,
         training=training,
         numbers=numbers,

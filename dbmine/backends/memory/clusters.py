@@ -9,7 +9,6 @@ import math
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
 from operator import add
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,37 +29,21 @@ from dbmine.engines.fragments import name, sql
 
 _FEW_CLUSTERS = 20
 _FEW_TERMS = 300_000
-_VECTOR = 2048
-"""DuckDB hands over whole vectors of so many rows twice as fast as parts of them."""
 
 
 class MemoryClusterPass(ClusterPass):
     def __init__(self, engine: Engine, rows: ClusterRows) -> None:
-        self._engine, self._rows = engine, rows
+        self._resources, self._rows = engine.resources, rows
         columns = [*rows.columns, *map(name, "wn" * rows.weighted)]
-        self._query = sql("SELECT {columns} FROM {table} AS encoded", columns=columns, table=rows.table)
-        self._held: tuple[Points, Floats | None] | None = None
-        if rows.fetched or not rows.streamed:
-            cells = rows.fetched or rows.cells(engine.arrays(self._query))
-            self._held = Points.of(rows, cells), cells.copies
+        query = sql("SELECT {columns} FROM {table} AS encoded", columns=columns, table=rows.table)
+        cells = rows.fetched or rows.cells(engine.arrays(query))
+        self._points, self._copies = Points.of(rows, cells), cells.copies
 
     def sums(self, centroids: Centroids) -> ClusterSums:
-        rows, resources, (k,) = self._rows, self._engine.resources, centroids.shape
-        n_columns = len(rows.origins) + len(rows.matching.halves)
-        width = n_columns + len(rows.gaps) + 2
+        rows, resources, (k,) = self._rows, self._resources, centroids.shape
+        points, copies = self._points, self._copies
+        width = len(rows.origins) + len(rows.matching.halves) + len(rows.gaps) + 2
         size = max(resources.batch_rows(16 * (k + width)), k * len(rows.matching.by_level) // 4)
-
-        def batch_sums(batch: Any) -> ClusterSums:
-            # As one matrix, because threads lose time in every call that hands the GIL over.
-            columns = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy().T
-            values, codes, weights = np.split(columns, [len(rows.origins), n_columns])
-            cells = Cells(values, codes, *(weights if rows.weighted else [np.ones(len(batch))]))
-            return Points.of(rows, cells).sums(centroids, cells.copies)
-
-        if self._held is None:
-            size = math.ceil(size / _VECTOR) * _VECTOR
-            return reduce(add, resources.map(batch_sums, self._engine.batches(self._query, size)))
-        points, copies = self._held
         exact = len(points) * k * width < _FEW_TERMS
 
         def block_sums(start: int) -> ClusterSums:

@@ -50,7 +50,7 @@ def test_means_and_modes_come_from_group_by(execution, count, in_sql):
 
 
 @pytest.mark.parametrize("options", [{}, {"weight": "w"}])
-def test_held_streamed_and_grouped_numbers_give_one_model(options):
+def test_held_and_grouped_numbers_give_one_model(options):
     """With an outlier, whose odds of being sampled are better. At the low limit, no copy is held."""
     source = f"SELECT if(x = 0, 900, x) AS x, y, w FROM ({rows(110_000)})"
     models = []
