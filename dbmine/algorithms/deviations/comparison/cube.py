@@ -58,8 +58,11 @@ class Cube(ABC):
         """The segments that some rows fall in, or those in `numbers`, with the sums of those rows."""
         parts = [*self._segment_sums(within, outside)]
         found = {column: np.concatenate([part[column] for part in parts]) for column in parts[0]}
-        numbers = np.unique(found["segment"]) if numbers is None else numbers
-        return numbers, _sums(found, np.searchsorted(numbers, found["segment"]), len(numbers))
+        if numbers is None:
+            numbers, places = np.unique(found["segment"], return_inverse=True)
+        else:
+            places = np.searchsorted(numbers, found["segment"])
+        return numbers, _sums(found, places, len(numbers))
 
     @abstractmethod
     def finest(self) -> Sums:
