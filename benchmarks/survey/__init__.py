@@ -11,13 +11,18 @@ import dbmine
 from benchmarks.harness import MISSED, Timing, apart, case, peak_megabytes, timed
 from benchmarks.survey import interrupting
 from benchmarks.survey.jobs import SOURCE, chosen_jobs
-from benchmarks.survey.shapes import FEW, Shape, mixed, odd_shapes, opened, stored
+from benchmarks.survey.shapes import FEW, SOME, Shape, mixed, odd_shapes, opened, stored
 
 _WARM_UP = Shape("warm-up", mixed(300))
 _MEMORY_LIMIT = "256MB"
 """DuckDB's own. The largest table of `growth` takes about twice this in memory."""
 _LONG = 1.0
 """Seconds from which a job is large enough for its fixed costs to matter little."""
+_BY_SQL = {
+    **{tree: {"max_depth": 6} for tree in ("cart", "id3", "c45")},
+    **{ensemble: {"trees": 3, "max_depth": 6} for ensemble in ("gradient_boosting", "random_forest")},
+}
+"""With their defaults, these take minutes as SQL."""
 _SEARCHES = ("auto", "tune")
 """They train the other functions many times over, and have their peers in `selection`."""
 
@@ -176,13 +181,14 @@ def serial_python(scale):
         for job in chosen_jobs():
             if job.function in ("knn", "mlp", *_SEARCHES) or job.kind not in ("trainer", "table"):
                 continue  # no form in SQL, or a lazy result
+            job = replace(job, options=job.options | (fewer := _BY_SQL.get(job.function, {})))
             _by_sql(job, replace(table(2e5), source=FEW), 2)  # so that imports are not timed
             for rows in (2e5, 1e6, 5e6):
                 two, share = _by_sql(job, data := table(rows), 2)
                 if two >= _LONG:
                     break
             yield {
-                "Function": f"`{job.function}`",
+                "Function": ", ".join([f"`{job.function}`", *(f"`{k}={x}`" for k, x in fewer.items())]),
                 "Rows": f"{data.rows:,}",
                 "1 thread, s": f"{_by_sql(job, data, 1)[0]:.2f}",
                 "2 threads, s": f"{two:.2f}",
@@ -193,7 +199,7 @@ def serial_python(scale):
 def _measured(job, data):
     """The seconds and the peak memory of one call, or why it is refused."""
     with opened(data) as (db, source):
-        job.run(db, FEW)  # so that imports are not timed
+        job.run(db, FEW if job.function in _SEARCHES else SOME)  # so that imports are not timed
         db.sql(f"SET memory_limit = '{_MEMORY_LIMIT}'")
         try:
             return timed(lambda: job.run(db, source))[0], peak_megabytes()

@@ -12,8 +12,10 @@ import dbmine
 from benchmarks.harness import apart
 
 HELD_OUT = 5_000
-FEW, FRAME, FOREIGN = "few", "frame", "lightgbm.txt"
-"""The names of a table of 300 rows to warm up on, of the source as a data frame, and of a model to import."""
+FEW, SOME = "few", "some_rows"
+"""Tables to warm up on. The second is large enough to load kernels."""
+FRAME, FOREIGN = "frame", "lightgbm.txt"
+"""The names of the source as a data frame, and of a model to import."""
 
 
 def mixed(rows, numbers=7, levels=30, classes=2, missing=0.0, deep=False):
@@ -93,6 +95,7 @@ def _store(shape, folder):
         db.sql(f"CREATE TABLE t AS SELECT * EXCLUDE i FROM ({query}) WHERE i >= 0")
         db.sql(f"CREATE TABLE new AS SELECT * EXCLUDE i FROM ({query}) WHERE i < 0")
         db.sql(f"CREATE TABLE {FEW} AS FROM new LIMIT 300")
+        db.sql(f"CREATE TABLE {SOME} AS FROM t LIMIT 25000")
         db.cart("new", target="y", max_depth=8, prune="none", cp=0, name="tree")
         db.association_rules("new", basket=["day", "t1"], item="t2", min_count=2, max_size=2).create("rules")
         _train_foreign(db, Path(folder, FOREIGN))
