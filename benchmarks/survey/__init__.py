@@ -32,9 +32,9 @@ def _accuracy(model):
 
 
 def _best(work):
-    """Of three runs, if one takes under half a second."""
+    """Of three runs, unless one is so long that loading a library or a kernel hardly shows."""
     seconds, result = timed(work)
-    return (min(seconds, timed(work, 2)[0]) if seconds < 0.5 else seconds), result
+    return (min(seconds, timed(work, 2)[0]) if seconds < 1.5 else seconds), result
 
 
 def _beside_peer(job, data, label, target):
