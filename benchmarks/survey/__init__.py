@@ -3,6 +3,7 @@
 FUNCTIONS narrows it, by patterns such as "k* pca". A peer's time includes its fetch.
 """
 
+import shutil
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
@@ -114,22 +115,19 @@ def other_shapes(scale):
     return _beside_peers(odd_shapes(5e4 * scale), lambda _: None)
 
 
-def _without_model(data):
-    """So that no job pays for opening and dropping the model of the one before."""
-    with opened(data) as (db, _):
-        if db.models().filter("name = 'm'").fetchall():
-            db.drop_model("m")
-    return data
+def _afresh(data):
+    """A copy of the file, so that nothing pays for the models that were stored in it before."""
+    return replace(data, file=shutil.copy(data.file, data.file.replace(".duckdb", "_copy.duckdb")))
 
 
 def _three_ways(job, data):
     output = f"{data.file}.parquet"
-    with opened(_without_model(data)) as (db, source):
+    with opened(_afresh(data)) as (db, source):
         python, _ = timed(lambda: job.in_python(db, source, output))
-    with opened(_without_model(data)) as (db, source):
+    with opened(_afresh(data)) as (db, source):
         sql, _ = timed(lambda: job.in_sql(db, source, output))
-    _without_model(data)
-    shell, _ = timed(lambda: job.in_shell(data.file, data.source, output))
+    file = _afresh(data).file
+    shell, _ = timed(lambda: job.in_shell(file, data.source, output))
     slow = [MISSED * (seconds > 1.2 * python + 0.5) for seconds in (sql, shell)]
     return {
         "Function": f"`{job.function}`",
@@ -147,7 +145,7 @@ def three_ways(scale):
     with_bytecode()
     with stored(Shape("", mixed(1e5 * scale))) as data:
         for job in chosen_jobs():
-            with opened(data) as (db, _):
+            with opened(_afresh(data)) as (db, _):
                 job.in_sql(db, FEW, f"{data.file}.parquet")  # so that imports are timed for the shell alone
             yield _three_ways(job, data)
 
