@@ -55,9 +55,10 @@ def counted_in_memory(
         low, high, zero, unit = np.array([*map(_units, features[part])]).T[..., None]
         x = (numbers.clip(low, high) - zero) * unit
         cells = np.nan_to_num(256 * x + np.copysign(24 * np.log(1 + 1e9 * np.abs(x)), x) + 1000, copy=False)
-        keys = cells.astype(np.int32) + np.arange(len(x), dtype=np.int32)[:, None] * _CELLS
+        type = np.int32 if len(x) * _CELLS * _CLASSES < 2**31 else np.int64  # the narrower sorts faster
+        keys = cells.astype(type) + np.arange(len(x), dtype=type)[:, None] * _CELLS
         if mean is None:
-            keys = np.sort((keys * _CLASSES + y.astype(np.int32)).ravel())
+            keys = np.sort((keys * _CLASSES + y.astype(type)).ravel())
             starts = np.flatnonzero(run_starts(keys))
             used, found = keys[starts] // _CLASSES, {"n": np.diff(starts, append=len(keys))}
             found["y"] = keys[starts] & (_CLASSES - 1)

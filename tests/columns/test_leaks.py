@@ -115,3 +115,10 @@ def test_an_open_transaction_outlives_the_check(db):
     assert any('"leak" alone' in note for note in db.naive_bayes("t", target="y").info["notes"])
     db.sql("COMMIT")
     assert db.sql("SELECT count(*) FROM t").fetchall() == [(400_000,)]
+
+
+def test_a_leak_in_the_last_of_very_many_columns(db):
+    y = np.arange(60) % 2
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 1100))).add_prefix("x").assign(leak=y, y=y)
+    notes = db.naive_bayes(frame, target="y").info["notes"]
+    assert [note.split()[0] for note in notes if "may be a leak" in note] == ['"leak"']

@@ -119,7 +119,7 @@ def test_candidates_share_the_profile_and_the_encoding(monkeypatch, execution, a
     def tuned(*values):
         del seen[:], coded[:]
         board = records(db.tune(algorithm, rows, grid={option: values}, **options).details("leaderboard"))
-        work = sum("columns/text_profile" in statement for statement in seen), len(coded)
+        work = sum("columns/tallied_texts" in statement for statement in seen), len(coded)
         return work, next(row["value"] for row in board if row["parameters"] == json.dumps({option: 3}))
 
     (alone, value), (together, shared_value) = tuned(3), tuned(2, 4, 3)

@@ -105,4 +105,4 @@ def _totals(job: Job) -> list[float]:
     metric = parse_metric(job.arguments["metric"], tables[0])
     rows = Pair(engine, tables, {}).stacked([], [metric.cells(job.call, each) for each in tables])
     sums = sorted(engine.fetch(engine.step("deviations/totals", rows=rows)))
-    return [float(over / under if metric.under else over) for _, over, under, _ in sums]
+    return [float(over / under if metric.under else over) for _, over, under, *_ in sums]
