@@ -24,7 +24,7 @@ def has_true_copies(training: Dataset) -> bool:
         return False
     engine, share = training.engine, min(1.0, _SAMPLE / training.count)
     with engine.scope():
-        rows = rough_sample(training, _SAMPLE)
+        rows = rough_sample(training, _SAMPLE, training.features)  # the quick keys have just failed
         if share < 1:
             rows = engine.materialise(sql("SELECT * FROM {rows} AS sampled", rows=rows))
 

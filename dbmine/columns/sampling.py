@@ -89,7 +89,7 @@ def quick_key(training: Dataset, widths: Sequence[int], fewest_cells: int = SMAL
     if training.count * max(len(training.features), 1) <= fewest_cells:
         return None
     for width in widths:
-        draws = _quick(training, key := _varied(training, _ordered(training), width))
+        draws = _quick(training, key := _varied(training, width))
         if training.cached(("probe", draws), partial(passes, key, draws)):
             return key
     return None
@@ -115,11 +115,14 @@ def sample(training: Dataset, size: int) -> Sql:
     return sql("(SELECT * FROM {drawn} AS drawn WHERE draw < {limit})", drawn=drawn(training), limit=limit)
 
 
-def rough_sample(training: Dataset, size: int) -> Sql:
-    """Like `sample` in one scan and never a sort, but the copies of a row are all taken or all left."""
+def rough_sample(training: Dataset, size: int, key: list[Feature] | None = None) -> Sql:
+    """Like `sample` in one scan and never a sort, but the copies of a row are all taken or all left.
+
+    So are any rows that agree on the `key`, which by default is the `rough_key`.
+    """
     if training.count <= size:
         return training.rows
-    draws = _quick(training, rough_key(training))
+    draws = _quick(training, key or rough_key(training))
     query = "(SELECT * FROM ({draws}) AS drawn WHERE draw < {limit})"
     return sql(query, draws=draws, limit=draw_limit(training, size))
 
@@ -131,19 +134,18 @@ def draw_limit(training: Dataset, size: int) -> int:
 
 def rough_key(training: Dataset) -> list[Feature]:
     """The features from which `rough_sample` draws."""
-    telling = [f for f in _ordered(training) if f.low != f.high and f.present > training.count / 2]
     # Whole numbers repeat, and in real tables far more often than their ranges suggest.
-    fractional = sum(variety(feature) == math.inf for feature in telling)
-    return _varied(training, telling, _KEY_WIDTHS[fractional < 2])
+    fractional = sum(variety(feature) == math.inf for feature in _ordered(training))
+    return _varied(training, _KEY_WIDTHS[fractional < 2])
 
 
 def _ordered(training: Dataset) -> list[Feature]:
     return [feature for feature in training.features if not feature.categorical and feature.present]
 
 
-def _varied(training: Dataset, candidates: list[Feature], width: int) -> list[Feature]:
-    """The few candidates that seem to vary most, or if those vary too little, all the features."""
-    varied = sorted(candidates, key=variety, reverse=True)[:width]
+def _varied(training: Dataset, width: int) -> list[Feature]:
+    """The few features that seem to vary most, or if those vary too little, all."""
+    varied = sorted(_ordered(training), key=variety, reverse=True)[:width]
     enough = math.prod(variety(feature) + 1 for feature in varied) > 100 * training.count
     return varied if enough else training.features
 

@@ -38,3 +38,19 @@ def test_the_seed_deals_again(db):
 def test_a_date_draws_like_its_midnight(db, type):
     query = "SELECT i * 3 AS x, (DATE '2020-01-01' + i::INT)::{} AS day, i % 2 AS y FROM range(300) AS r(i)"
     assert folds_of(db, query.format(type)) == folds_of(db, query.format("DATE"))
+
+
+def test_a_sparse_column_beside_a_coarse_one_is_sampled_evenly(db):
+    source = """SELECT (i % 10 + 1) / 2 AS rating,
+        if(hash(i) % 10 < 4, exp(hash(i + 999) % 1000003 / 83333), NULL) AS amount FROM range(250000) r(i)"""
+    bins = db.discretize(source).predict(source).filter("amount IS NOT NULL").aggregate("count(*)", "amount")
+    assert [rows for (rows,) in bins.fetchall()] == pytest.approx([10_000] * 10, rel=0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_copies_are_found_although_the_numbers_tell_few_rows_apart(db, seed):
+    source = """SELECT i % 10 + 0.5e0 AS rating, 'c' || i AS customer,
+        if(hash(i) % 10 < 4, sin(i), NULL) AS amount FROM range(125000) r(i), range(2)"""
+    parts = db.split(source, seed=seed).aggregate("count(DISTINCT part) AS n", "customer")
+    assert parts.max("n").fetchall() == [(1,)]

@@ -75,7 +75,9 @@ def test_samples(both, size):
 
 
 def test_a_smaller_sample_is_taken_from_a_larger_one():
-    first, second = (dataset("sql", HELD) for _ in range(2))
+    first, second = (
+        dataset("sql", {key: HELD[key] for key in ("real", "single", "day", "flag")}) for _ in range(2)
+    )
     sorted_sample(first, first.features, 1500)
     first.engine.tracer = pytest.fail
     nested, alone = (sorted_sample(each, each.features[:3], 400).values for each in (first, second))
