@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
-from dbmine.columns.sampling import draw_limit, held_draws, rough_key, rough_sample
+from dbmine.columns.sampling import different_draws, draw_limit, held_draws, rough_key, rough_sample
 from dbmine.engines.fragments import Sql, alias, cast, name, sql
 
 _COLUMNS_PER_SCAN = 1_500  # PostgreSQL allows 1,664 columns in a result
@@ -64,7 +64,7 @@ def sorted_sample(training: Dataset, features: Sequence[Feature], size: int) -> 
         values = (np.ma.compressed(found.columns[feature.value][rows]) for feature in features)
     if len(rows) > _SURPLUS * size:
         return _thinned(training, features, size)
-    return Sample(_sorted(training, [*values]), len(rows) / size, _different(draws[rows]) / size)
+    return Sample(_sorted(training, [*values]), len(rows) / size, different_draws(draws[rows]) / size)
 
 
 def exact_value(feature: Feature) -> Sql:
@@ -79,10 +79,6 @@ def _sorted(training: Dataset, columns: list[NDArray[Any]]) -> list[NDArray[Any]
     step = _VALUES_PER_TASK // max(len(columns[0]), 1) + 1
     tasks = (columns[start : start + step] for start in range(0, len(columns), step))
     return [*chain.from_iterable(training.engine.resources.map(lambda some: [*map(np.sort, some)], tasks))]
-
-
-def _different(draws: NDArray[np.int64]) -> int:
-    return int(np.count_nonzero(np.diff(np.sort(draws.astype(np.int32)), prepend=-1)))
 
 
 def _fetched(training: Dataset, features: Sequence[Feature], size: int) -> _Fetched:
@@ -114,4 +110,4 @@ def _thinned(training: Dataset, features: Sequence[Feature], size: int) -> Sampl
     *columns, draws, copies = training.engine.arrays(query).values()
     rows = np.arange(len(copies)).repeat(np.ceil(copies * (size / copies.sum())).astype(np.intp))
     values = [np.sort(np.ma.compressed(column[rows])) for column in columns]
-    return Sample(values, copies.sum() / size, _different(draws) / size)
+    return Sample(values, copies.sum() / size, different_draws(draws) / size)

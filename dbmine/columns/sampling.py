@@ -79,8 +79,8 @@ def quick_key(training: Dataset, widths: Sequence[int], fewest_cells: int = SMAL
         if (held := held_draws(training, key)) is None:
             caught, different = engine.one(engine.step("columns/draw_probe", drawn=draws, limit=limit))
         else:
-            low = np.sort(held[held < limit])
-            caught, different = len(low), np.count_nonzero(np.diff(low, prepend=-1))
+            low = held[held < limit]
+            caught, different = len(low), different_draws(low)
         # Different rows share a key by chance too, at a rate of count / DRAWS.
         return bool(
             abs(caught - expected) < 0.03 * expected and different > (0.99 - training.count / DRAWS) * caught
@@ -130,6 +130,10 @@ def rough_sample(training: Dataset, size: int, key: list[Feature] | None = None)
 def draw_limit(training: Dataset, size: int) -> int:
     """About `size` rows have a lower draw."""
     return min(DRAWS, DRAWS * size // training.count)
+
+
+def different_draws(draws: NDArray[np.integer]) -> int:
+    return int(np.count_nonzero(np.diff(np.sort(draws.astype(np.int32)), prepend=-1)))
 
 
 def rough_key(training: Dataset) -> list[Feature]:

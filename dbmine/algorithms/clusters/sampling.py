@@ -19,7 +19,7 @@ from dbmine.backends.clusters import Cells, Floats, Ints
 from dbmine.backends.memory.clusters import Points
 from dbmine.call import Call
 from dbmine.columns.deciles import keep_deciles, sample_rows
-from dbmine.columns.sampling import DRAWS
+from dbmine.columns.sampling import DRAWS, different_draws
 from dbmine.engines.fragments import Sql, balanced, name, sql, subquery
 
 _OUTLYING = 5
@@ -71,7 +71,7 @@ def _fetch(call: Call, space: Space, size: int) -> tuple[Space, Cells, bool]:
     space = space if few_kinds else space.stored()
     for keys in [] if few_kinds else tries:
         cells, copies, draws = (_drawn_in_memory if space.fetched else _drawn_in_engine)(space, size, keys)
-        apart = np.count_nonzero(np.diff(np.sort(draws), prepend=-1)) > 0.8 * copies.sum()
+        apart = different_draws(draws) > 0.8 * copies.sum()
         if apart and abs(cells.weight.sum() / space.weight - 1) < min(0.1, 0.01 + 5 / size**0.5):
             if space.numbers and not space.weighted:
                 _keep_deciles(space, size, cells, copies, draws)
