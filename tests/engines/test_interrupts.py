@@ -15,7 +15,7 @@ from dbmine.engines import interrupts
 from dbmine.engines.fragments import Sql, sql
 from dbmine.engines.jit import kernel
 from dbmine.engines.resources import Resources
-from dbmine.outputs.catalog.macros import Macros
+from dbmine.outputs.catalog import macros
 
 ROWS = "SELECT sin(i) AS x, i % 3 = 0 AS y FROM range(40000) AS r(i)"
 
@@ -172,7 +172,7 @@ def test_an_import_is_finished_first(monkeypatch, tmp_path):
 
 
 def test_a_model_from_sql_is_not_stored_whichever_thread_writes_it(db, monkeypatch):
-    table = Macros.table
+    table = macros.table_macro
 
     def interrupted(*arguments):
         heard = interrupts.heard
@@ -180,7 +180,7 @@ def test_a_model_from_sql_is_not_stored_whichever_thread_writes_it(db, monkeypat
         heard.wait(10)
         return table(*arguments)
 
-    monkeypatch.setattr(Macros, "table", interrupted)
+    monkeypatch.setattr(macros, "table_macro", interrupted)
     for _ in range(3):
         with pytest.raises(KeyboardInterrupt):
             db.sql(f"FROM dm_cart('{ROWS} LIMIT 50', target := 'y', name := 'm')").fetchall()

@@ -35,9 +35,7 @@ class Predictor:
         ]
         bands = [np.split(own, range(_BAND, len(own), _BAND)) for own in cuts]
         straddles = (
-            len(bands[feature]) > 1 and (categorical or size > 1)
-            for own in (tree.splits for tree in ensemble.trees)
-            for feature, categorical, size in zip(own.feature, own.categorical, own.n_keys, strict=True)
+            len(own) > 1 and term.kind == "category" for term, own in zip(ensemble.terms, bands, strict=True)
         )
         if any(straddles) or max(map(len, ensemble.trees)) > 2**16:
             return None
@@ -84,9 +82,9 @@ def _coded(tree: Tree, places: list[dict[Value, int]], first: list[int]) -> Code
             right[[places[feature][key] + 2 for key in keys]] = branches[:-1]
             right[:2] = splits.missing[k]
         else:
-            for at in reversed(range(size)):
-                band, below = divmod(places[feature][keys[at]] - 1, _BAND)
-                right[: below + 2] = branches[at]
+            if keys:
+                band, below = divmod(places[feature][keys[0]] - 1, _BAND)
+                right[: below + 2] = branches[0]
                 bands[k] = first[feature] + band
             right[0] = splits.missing[k]
         start += size

@@ -7,6 +7,7 @@ from functools import cache
 from sqlglot import exp
 
 from dbmine.algorithms.ensembles.terms import PAIRS, operand, threshold
+from dbmine.algorithms.ensembles.traversal import Traversal, beats_cases
 from dbmine.algorithms.ensembles.tree_sum import TreeSum
 from dbmine.columns.targets import Target
 from dbmine.columns.types import Column, Value
@@ -37,11 +38,15 @@ def ensemble_plan(
 
 def leaf_sums(plan: Plan, spell: ExpressionBuilder, ensemble: TreeSum, terms: Sequence[Node]) -> list[Node]:
     """Each output's sum of leaves, from the staged terms."""
-    kernels = spell.engine.kernels if spell.engine else None
-    by_kernel = kernels and terms and sum(map(len, ensemble.trees)) >= KERNEL_NODES
-    return (_by_kernel(plan, kernels, ensemble, terms) if kernels and by_kernel else None) or _by_cases(
-        plan, spell, ensemble, terms
-    )
+    if terms and sum(map(len, ensemble.trees)) >= KERNEL_NODES:
+        kernels = spell.engine.kernels if spell.engine else None
+        if kernels and (sums := _by_kernel(plan, kernels, ensemble, terms)):
+            return sums
+        # In a scalar macro, each test of a CASE reads its term from a struct, at many times the cost.
+        walks = spell.macro == "scalar" or (spell.macro == "table" and beats_cases(ensemble))
+        if walks and (traversal := Traversal.of(ensemble)):
+            return traversal.sums(plan, terms)
+    return _by_cases(plan, spell, ensemble, terms)
 
 
 def offset(spell: ExpressionBuilder, column: Column) -> Node:

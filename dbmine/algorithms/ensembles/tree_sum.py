@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
+from operator import not_
 from typing import Literal, TypeAlias
 
 from dbmine.algorithms.ensembles.terms import Term
@@ -64,6 +66,8 @@ class TreeSum:
             binary = len(tree) == 2 * len(set(splits.node)) + 1 == 2 * len(splits.node) + 1
             if not binary or tree.n_outputs != n_outputs or {*splits.missing, *splits.branches} - {0, 1}:
                 raise ValueError("a tree does not fit the ensemble")
+            if max(compress(splits.n_keys, map(not_, splits.categorical)), default=0) > 1:
+                raise ValueError("a split has more than one threshold")
         links = {0: ("identity", "log", "sqrt"), 2: ("logit", "probability")}.get(
             n_classes, ("softmax", "probability")
         )

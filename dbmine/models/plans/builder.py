@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from sqlglot import exp
 
@@ -22,6 +22,7 @@ from dbmine.models.plans.writer import Writer, deferred
 _LINEAR = 48
 """DuckDB tries a list's categories one by one, so a longer list is first narrowed by their order."""
 _BRANCHES = 16
+_REPEATS = 4
 _GUESSES = {
     "BOOLEAN": "typeof({0}) = 'BOOLEAN'",
     "DOUBLE": "regexp_matches(typeof({0}), '^(U?[A-Z]*INT(EGER)?$|FLOAT|DOUBLE|DECIMAL)')",
@@ -69,7 +70,8 @@ class ExpressionBuilder:
     """The same, but only for text that a file reader would take for booleans or numbers."""
     widened: bool = False
     """Without a `source`, whole and decimal numbers may have become floats, and so hold NaN."""
-    in_macro: bool = False
+    macro: Literal["scalar", "table"] | None = None
+    """The kind of stored macro that the plan is for."""
     readings: dict[str, Reading] = field(default_factory=dict)
     tables: dict[str, tuple[Sequence[str], Sequence[Sequence[str]]]] = field(default_factory=dict)
     """Rows of constants that the plan reads by name, each after its columns' names."""
@@ -211,12 +213,11 @@ class ExpressionBuilder:
     def _lookup(self, position: Node, values: Sequence[Value], type: str) -> Node:
         if self.syntax is not DUCKDB or len(values) <= _BRANCHES:
             return bisect(position, [self.constant(value, type) for value in values])
-        element = literals.duckdb_type(type)
-        if family(type) in ("integer", "float"):
-            array = literals.packed(values, element)
-        else:
-            array = f"CAST([{', '.join(literals.constant(DUCKDB, v, type) for v in values)}] AS {element}[])"
-        return spelled("{0}[{1} + 1]", verbatim(array), nodes.grouped(position))
+        places = {value: at for at, value in enumerate(dict.fromkeys(values))}
+        if len(values) > _REPEATS * len(places):  # as the classes of a tree's leaves do
+            position = _element(position, [places[value] for value in values], "INTEGER")
+            values = [*places]
+        return _element(position, values, type)
 
     def least(self, values: Sequence[Node]) -> Node:
         """Of values that are not NULL."""
@@ -304,6 +305,16 @@ class ExpressionBuilder:
                 self.syntax, column, text, found, self.any_type, self.widened
             )
         return self.readings[column.name]
+
+
+def _element(position: Node, values: Sequence[Value], type: str) -> Node:
+    """Of a DuckDB list."""
+    element = literals.duckdb_type(type)
+    if family(type) in ("integer", "float"):
+        array = literals.packed(values, element)
+    else:
+        array = f"CAST([{', '.join(literals.constant(DUCKDB, v, type) for v in values)}] AS {element}[])"
+    return spelled("{0}[{1} + 1]", verbatim(array), nodes.grouped(position))
 
 
 def _fits_double(cut: Value) -> bool:

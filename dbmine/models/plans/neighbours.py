@@ -41,7 +41,7 @@ def nearest(
 ) -> list[Neighbour]:
     """Nearest first, and the earlier point in a tie. `distance` is given a point's cells."""
     search, points = spell.syntax.search, np.asarray(points, float)
-    too_large = spell.in_macro and not fits_macro(points)
+    too_large = spell.macro and not fits_macro(points)
     kept = 1 if too_large else len(points)
     first = len(spell.tables.get(literals.quote(spell.syntax, _TABLE), ((), ()))[1])
     rows = np.column_stack([first + np.arange(kept), np.asarray(answers, float)[:kept], points[:kept]])

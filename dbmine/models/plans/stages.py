@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import accumulate
 
 from sqlglot import exp
@@ -98,20 +99,23 @@ def inlined(spell: ExpressionBuilder, plan: Plan, node: Node) -> str:
 
 
 def bound(spell: ExpressionBuilder, plan: Plan, node: Node) -> str:
-    """One DuckDB expression that computes each stage once, as the parameter of a lambda.
+    """One DuckDB expression that computes each stage once: a chain of lambdas over a list of one struct.
 
-    A correlated subquery would do the same, but as a join, and several times slower.
+    Each hands on what later ones read. Nested lambdas need not, but each doubles DuckDB 2's time to plan.
+    A correlated subquery would be a join, and several times slower.
     """
-    plan = whole(spell, plan)
-    owner = {name: f"_dm_stage_{at}" for at, stage in enumerate(plan.stages) for name in stage}
-    writer = Writer(spell.syntax, lambda name: f"{owner[name]}.{literals.quote(spell.syntax, name)}")
-    text = writer.write(node)
-    for stage in reversed(_needed(writer, plan, None)):
-        fields = ", ".join(
-            f"{literals.quote(spell.syntax, name)} := {value}" for name, value in stage.items()
-        )
-        text = f"list_transform([struct_pack({fields})], lambda {owner[next(iter(stage))]}: {text})[1]"
-    return text
+    quote = partial(literals.quote, spell.syntax)
+    writer = Writer(spell.syntax, lambda name: f"_dm_stage.{quote(name)}")
+    links = [writer.write(node)]
+    for stage in reversed(whole(spell, plan).stages):
+        if own := [name for name in stage if name in writer.read]:
+            writer.read.difference_update(own)
+            fields = {name: f"_dm_stage.{quote(name)}" for name in sorted(writer.read)}
+            fields |= {name: writer.write(stage[name]) for name in own}
+            links.append(f"struct_pack({', '.join(f'{quote(name)} := {x}' for name, x in fields.items())})")
+    first, *rest = reversed(links)
+    chain = "".join(f", lambda _dm_stage: {link})" for link in rest)
+    return f"{'list_transform(' * len(rest)}[{first}]{chain}[1]" if rest else first
 
 
 def _needed(writer: Writer, plan: Plan, margin: Margin) -> list[dict[str, str]]:

@@ -53,7 +53,7 @@ class Catalog:
             raise Error(f'a model named "{model}" is already stored. Choose another name, or set replace.')
 
     def put(self, model: str, fitted: Fitted, replace: bool) -> None:
-        from dbmine.outputs.catalog.macros import Macros
+        from dbmine.outputs.catalog.macros import scalar_macro, table_macro
 
         *facts, notes = summary(model, fitted)
         created = cast(literal(str(dt.datetime.now(dt.UTC).replace(tzinfo=None))), "TIMESTAMP")
@@ -71,11 +71,10 @@ class Catalog:
             engine.run(
                 engine.step("catalog/put", values=[*values, literal(storage.dumps(fitted)), version], **holes)
             )
-            macros = Macros(fitted)
             for table in (False, True):
-                body = macros.table(rows) if table else macros.scalar(name(_ROW))
+                options, body = table_macro(fitted, rows) if table else scalar_macro(fitted, _ROW)
                 path = "catalog/table_macro" if table else "catalog/scalar_macro"
-                engine.run(engine.step(path, body=body, options=macros.options(table), **holes))
+                engine.run(engine.step(path, body=body, options=options, **holes))
                 stop_if_interrupted()
 
     def drop(self, model: str) -> None:

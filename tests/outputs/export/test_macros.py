@@ -137,3 +137,20 @@ def test_an_infinite_date_gets_a_prediction(home, trained):
     home.sql("CREATE TABLE endless AS SELECT * REPLACE ('infinity'::DATE AS joined) FROM zoo WHERE id < 9")
     last = trained("linear_regression").predict("SELECT * REPLACE (DATE '9999-12-31' AS joined) FROM endless")
     assert_macros_agree(home, trained("linear_regression"), "endless", last)
+
+
+def test_a_scalar_macro_of_many_stages(db):
+    """Nested, their lambdas would take DuckDB 2 hours to plan."""
+    db.sql("CREATE TABLE t AS SELECT i AS id, sin(i) AS x, cos(i * 3) AS z, x > z AS y FROM range(200) r(i)")
+    model = db.mlp("t", target="y", features=["x", "z"], hidden=[3] * 10, name="m")
+    assert_macros_agree(db, model, "t", model.predict("t"))
+
+
+def test_a_scalar_macro_of_a_tree_with_thousands_of_nodes(db):
+    columns = "i AS id, sin(i) AS x, 'k' || hash(i) % 9 AS kind, hash(i, 1) % 2 = 0 AS y"
+    db.sql(f"CREATE TABLE t AS SELECT {columns} FROM range(3000) AS r(i)")
+    model = db.cart("t", target="y", features=["x", "kind"], name="m", **GROWN)
+    assert model.info["nodes"] > 1000
+    assert_macros_agree(db, model, "t", model.predict("t"))
+    flagged = db.sql("SELECT dbmine.m(t, threshold := 0.01) FROM t").fetchall()
+    assert flagged == model.predict("t", threshold=0.01).select("prediction").fetchall()

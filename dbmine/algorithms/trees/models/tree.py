@@ -18,7 +18,11 @@ from dbmine.models.trees.conditions import leaf_paths
 if TYPE_CHECKING:
     from dbmine.models.explanations.contributions import Contributions, Method
     from dbmine.models.plans.builder import ExpressionBuilder
+    from dbmine.models.plans.nodes import Node
     from dbmine.models.plans.plan import Plan, Region
+
+_SMALL = 1_000
+"""Up to this many nodes, a scalar macro spells the tree out for each output, as a call reads only one."""
 
 
 @dataclass(frozen=True)
@@ -36,13 +40,18 @@ class TreeModel(StoredTree):
         tree, columns, figures = self.tree, self.about.inputs, self._figures()
         plan = Plan(regions=partial(self._regions, spell))
         plan.regions_exact = all(splits[0].missing is not None for splits in tree.splits_at if splits)
-        if len(outputs) == 1:
-            (figure, type), constant = figures[outputs[0]], cache(spell.constant)
-            test = column_tests(spell, columns)
-            plan.outputs[outputs[0]] = leaf_case(spell, tree, test, lambda at: constant(figure(at), type))
+        if len(outputs) == 1 or (spell.macro == "scalar" and len(tree) <= _SMALL):
+            test, constant = column_tests(spell, columns), cache(spell.constant)
+
+            def case(figure: Callable[[int], Value], type: str) -> Node:
+                return leaf_case(spell, tree, test, lambda at: constant(figure(at), type))
+
+            plan.outputs |= {output: case(*figures[output]) for output in outputs}
             return plan
         number = {position: at for at, position in enumerate(tree.leaves)}
-        test = column_tests(spell, columns, stage_categories(plan, spell, columns, [tree]))
+        # A scalar macro would read a staged category from a struct in each test, which costs far more.
+        staged = stage_categories(plan, spell, columns, [] if spell.macro == "scalar" else [tree])
+        test = column_tests(spell, columns, staged)
         (leaf,) = plan.stage("leaf", [leaf_case(spell, tree, test, lambda at: integer(number[at]))])
         for output in outputs:
             figure, type = figures[output]
