@@ -10,12 +10,14 @@ from dbmine.algorithms.rules.intervals import Conditions
 from dbmine.algorithms.rules.lattice import Items
 from dbmine.backends.arrays import Ints
 from dbmine.backends.itemsets import QUICK, WORD, Density, SupportCounter
-from dbmine.backends.memory.itemsets import WholeBitmaps, n_blocks, popcount
+from dbmine.backends.memory.itemsets import WholeBitmaps, popcount
 from dbmine.call import Call
 from dbmine.engines.fragments import sql
 
 _FEW_BASKETS = 20_000
 """Should their items prove too many, the scan is lost. With more baskets that is both likely and dear."""
+_WORD_BYTES = 20
+"""A table's bitmaps are held twice while they are put in order, with a count for each word."""
 
 
 class Coded(NamedTuple):
@@ -52,7 +54,7 @@ def condition_bitmaps(call: Call, table: Conditions, min_count: int) -> Coded | 
         not call.streams
         or len(groups.baskets) > 1
         or not density.whole_bitmaps
-        or n_blocks(engine, density) > 1
+        or density.cells > engine.resources.rows_within(_WORD_BYTES)
     ):
         return None
     blocks, tests = [], [*map(table.codes_of, table.every)]
@@ -64,7 +66,9 @@ def condition_bitmaps(call: Call, table: Conditions, min_count: int) -> Coded | 
             holds = codes[place] == low if low == high else (codes[place] >= low) & (codes[place] <= high)
             bitmap[: -(-len(batch) // 8)] = np.packbits(holds)
         blocks.append(block)
-    return _numbered(call, np.hstack(blocks), [*map(str, range(len(table.every)))], groups.baskets, min_count)
+    bitmaps = np.hstack(blocks)
+    del blocks
+    return _numbered(call, bitmaps, [*map(str, range(len(table.every)))], groups.baskets, min_count)
 
 
 def _numbered(call: Call, bitmaps: Ints, spellings: list[str], baskets: Ints, min_count: int) -> Coded:
