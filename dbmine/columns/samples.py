@@ -1,8 +1,10 @@
-"""One bounded sample of a dataset's ordered values, from which bins, quantiles and deciles are all cut."""
+"""Bounded samples of a dataset. Bins, quantiles and deciles are all cut from one of its ordered values."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
+from itertools import accumulate, chain
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -10,13 +12,23 @@ from numpy.typing import NDArray
 
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
-from dbmine.columns.sampling import different_draws, draw_limit, held_draws, rough_key, rough_sample
-from dbmine.engines.fragments import Sql, alias, cast, name, sql
+from dbmine.columns.sampling import (
+    DRAWS,
+    different_draws,
+    draw_limit,
+    held_draws,
+    quick_draws,
+    rough_key,
+    rough_sample,
+    variety,
+)
+from dbmine.engines.fragments import Sql, alias, cast, name, sql, subquery
 
 _COLUMNS_PER_SCAN = 1_500  # PostgreSQL allows 1,664 columns in a result
 _VALUES_PER_TASK = 150_000
 _SURPLUS = 1.5
 """A sample has at most about this many times the rows that were asked for."""
+_MOST_SKEW, _FEWEST_DIFFERENT = 0.15, 0.1
 
 
 @dataclass(frozen=True)
@@ -53,8 +65,7 @@ def sorted_sample(training: Dataset, features: Sequence[Feature], size: int) -> 
     if training.count <= size:
         if snapshot:
             return Sample(_sorted(training, [snapshot.exact(feature)[0] for feature in features]))
-        whole = sql("SELECT {cells} FROM {rows} AS source", cells=_cells(features), rows=training.rows)
-        return Sample(_sorted(training, [*map(np.ma.compressed, training.engine.arrays(whole).values())]))
+        return Sample(_values_in(training, features, training.rows))
     if snapshot and (draws := held_draws(training, rough_key(training))) is not None:
         rows = np.flatnonzero(draws < draw_limit(training, size))
         values = (snapshot.exact(feature, rows)[0] for feature in features)
@@ -67,12 +78,61 @@ def sorted_sample(training: Dataset, features: Sequence[Feature], size: int) -> 
     return Sample(_sorted(training, [*values]), len(rows) / size, different_draws(draws[rows]) / size)
 
 
+def fair_values(training: Dataset, features: Sequence[Feature], size: int) -> list[NDArray[Any]]:
+    """The values of `sorted_sample`. If copies make it unlike the table, they are drawn `_by_copies`."""
+    rough = sorted_sample(training, features, size)
+    if _is_fair(rough.caught, rough.different):
+        return rough.values
+    return _values_in(training, features, _by_copies(training, size))
+
+
+def fair_rows(training: Dataset, size: int) -> Sql:
+    """Likewise, about `size` of a larger table's rows, in a scratch table."""
+    engine = training.engine
+    if not _few_kinds(training, size):
+        rows, most = rough_sample(training, size), int(_SURPLUS * size)
+        rough = engine.materialise(sql("SELECT * FROM {rows} AS sampled LIMIT {most}", rows=rows, most=most))
+        drawn = sql("SELECT draw FROM {rough} AS sampled", rough=rough)
+        caught, different = engine.one(engine.step("columns/draw_probe", drawn=drawn, limit=DRAWS))
+        if _is_fair(caught / size, different / size):
+            return rough
+    return engine.materialise(sql("SELECT * FROM {rows} AS sampled", rows=_by_copies(training, size)))
+
+
+def _few_kinds(training: Dataset, size: int) -> bool:
+    """Whether the features can make no more different rows than this, so that merging them is quick."""
+    kinds = math.prod(variety(f) + 1 for f in training.features if not f.categorical)
+    listed = (len(training.categories(f)) + 1 for f in training.features if f.categorical)
+    return all(so_far <= size for so_far in accumulate(listed, mul, initial=kinds))
+
+
+def _is_fair(caught: float, different: float) -> bool:
+    return abs(caught - 1) < _MOST_SKEW and different > _FEWEST_DIFFERENT
+
+
+def _by_copies(training: Dataset, size: int) -> Sql:
+    """Each different row keeps its share of its copies, and its draw rounds that up or down."""
+    engine, columns = training.engine, training.columns
+    merged = subquery(engine.step("columns/merge_copies", columns=columns, rows=training.rows))
+    drawn = quick_draws(
+        replace(training, rows=merged, carried=(*training.carried, "copies")), training.features
+    )
+    times = sql("floor(copies * {share} + draw * {unit})", share=size / training.count, unit=1 / DRAWS)
+    kept = sql("(SELECT * FROM ({drawn}) AS drawn WHERE {times} > 0)", drawn=drawn, times=times)
+    return subquery(engine.step("columns/repeat", columns=columns, times=times, rows=kept))
+
+
 def exact_value(feature: Feature) -> Sql:
     return cast(feature.value, "INTEGER") if feature.column.family == "boolean" else feature.exact
 
 
 def _cells(features: Sequence[Feature]) -> list[Sql]:
     return [alias(exact_value(feature), f"v{at}") for at, feature in enumerate(features)]
+
+
+def _values_in(training: Dataset, features: Sequence[Feature], rows: Sql) -> list[NDArray[Any]]:
+    query = sql("SELECT {cells} FROM {rows} AS source", cells=_cells(features), rows=rows)
+    return _sorted(training, [*map(np.ma.compressed, training.engine.arrays(query).values())])
 
 
 def _sorted(training: Dataset, columns: list[NDArray[Any]]) -> list[NDArray[Any]]:

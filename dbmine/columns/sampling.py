@@ -67,7 +67,7 @@ def held_drawn(training: Dataset) -> NDArray[np.int64] | None:
 
 
 def _probed(training: Dataset, widths: Sequence[int], fewest_cells: int = SMALL) -> Sql | None:
-    return None if (key := quick_key(training, widths, fewest_cells)) is None else _quick(training, key)
+    return None if (key := quick_key(training, widths, fewest_cells)) is None else quick_draws(training, key)
 
 
 def quick_key(training: Dataset, widths: Sequence[int], fewest_cells: int = SMALL) -> list[Feature] | None:
@@ -89,7 +89,7 @@ def quick_key(training: Dataset, widths: Sequence[int], fewest_cells: int = SMAL
     if training.count * max(len(training.features), 1) <= fewest_cells:
         return None
     for width in widths:
-        draws = _quick(training, key := _varied(training, width))
+        draws = quick_draws(training, key := _varied(training, width))
         if training.cached(("probe", draws), partial(passes, key, draws)):
             return key
     return None
@@ -122,7 +122,7 @@ def rough_sample(training: Dataset, size: int, key: list[Feature] | None = None)
     """
     if training.count <= size:
         return training.rows
-    draws = _quick(training, key or rough_key(training))
+    draws = quick_draws(training, key or rough_key(training))
     query = "(SELECT * FROM ({draws}) AS drawn WHERE draw < {limit})"
     return sql(query, draws=draws, limit=draw_limit(training, size))
 
@@ -154,7 +154,8 @@ def _varied(training: Dataset, width: int) -> list[Feature]:
     return varied if enough else training.features
 
 
-def _quick(training: Dataset, key: list[Feature]) -> Sql:
+def quick_draws(training: Dataset, key: list[Feature]) -> Sql:
+    """A query of the rows with a `draw` that only these features decide."""
     return training.engine.step("columns/draw", columns=training.columns, keyed=_keyed(training, key))
 
 

@@ -18,7 +18,7 @@ from dbmine.columns.dataset import Dataset
 from dbmine.columns.decisions import Calibration, Floats
 from dbmine.columns.folds import Folds, among, k_folds, rough_folds
 from dbmine.columns.repeats import repeated
-from dbmine.columns.sampling import rough_sample
+from dbmine.columns.samples import fair_rows
 from dbmine.columns.targets import probability_columns
 from dbmine.engines.fragments import name, sql
 from dbmine.errors import Error
@@ -179,10 +179,7 @@ def _held_out(training: Dataset, scorer: Scorer) -> HeldOut | None:
     assert target
     whole = training
     if training.count > _SAMPLE:
-        rows = engine.materialise(
-            sql("SELECT * FROM {rows} AS sampled", rows=rough_sample(training, _SAMPLE))
-        )
-        training = training.subset(sql("TRUE"), rows)
+        training = training.subset(sql("TRUE"), fair_rows(training, _SAMPLE))
     if training.count < _FEWEST_ROWS:
         return None
     folds = (rough_folds if training.count > _ENOUGH_HELD_OUT else k_folds)(training, _FOLDS)

@@ -61,7 +61,7 @@ def test_the_numbers_and_draws(both):
     key = held.features[: len(HELD)]
     ordered = [feature for feature in key if not feature.categorical]
     cells = [sql("coalesce({x}, 'nan')", x=feature.number) for feature in ordered]
-    query = sql("SELECT draw, {cells} FROM ({drawn})", cells=cells, drawn=sampling._quick(held, key))
+    query = sql("SELECT draw, {cells} FROM ({drawn})", cells=cells, drawn=sampling.quick_draws(held, key))
     draws, *numbers = zip(*engine.fetch(query), strict=True)
     assert sampling.held_draws(held, key).tolist() == [*draws]
     np.testing.assert_array_equal(held.held(ordered).numbers(ordered), numbers)

@@ -33,6 +33,15 @@ class Figures(NamedTuple):
     commonest: tuple[Common, ...] = ()
 
 
+def corrected(
+    rows: int, mean: float | None, error: float | None, squares: float | None
+) -> tuple[float | None, float | None]:
+    """The mean and the squares about it, less the error of the first pass (Chan, Golub and LeVeque, 1983)."""
+    if mean is None or error is None or squares is None:
+        return mean, squares
+    return mean + error, max(squares - rows * error * error, 0.0)
+
+
 def held_figures(snapshot: Snapshot, feature: Feature, shares: list[float], top: int) -> Figures:
     """Of a number or a time, from its values in order."""
     exact = np.sort(snapshot.exact(feature)[0])
@@ -44,8 +53,8 @@ def held_figures(snapshot: Snapshot, feature: Feature, shares: list[float], top:
     low, high = values.item(0) + 0.0, values.item(-1) + 0.0
     mean = squares = None
     if max(-low, high) < 1e150:
-        mean = float(values.sum()) / present
-        squares = float(np.square(values - mean).sum())
+        away = values - (mean := float(values.sum()) / present)
+        mean, squares = corrected(present, mean, float(away.mean()), float(np.square(away).sum()))
     ranks = [share * (present - 1) for share in shares]
     neighbours = tuple(values.item(rounded(rank)) for rank in ranks for rounded in (math.floor, math.ceil))
     new = run_starts(exact)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from dbmine.algorithms.workflow.figures import Common, Figures, held_figures
+from dbmine.algorithms.workflow.figures import Common, Figures, corrected, held_figures
 from dbmine.call import Call
 from dbmine.columns.features import from_ticks, ticks
 from dbmine.columns.groups import Groups, grouped, grouped_shape, source_snapshot
@@ -92,7 +92,7 @@ def _counted(groups: Groups, columns: list[Column], shares: list[float], top: in
     each = [_value_counts(groups, column, at, width) for at, column in enumerate(columns)]
     counts = engine.materialise(balanced("UNION ALL", each))
     table = engine.materialise(engine.step("workflow/figures", counts=counts))
-    squares, neighbours = dict[int, float](), dict[int, list[float]]()
+    squares, neighbours = dict[int, list[float]](), dict[int, list[float]]()
     if any(column.family in NUMBERS for column in columns):
         buckets = min(4096, max(1, groups.largest // 64))
         bucketed = engine.step("workflow/bucketed", counts=counts, figures=table, buckets=buckets)
@@ -108,8 +108,7 @@ def _counted(groups: Groups, columns: list[Column], shares: list[float], top: in
             different,
             low,
             high,
-            mean,
-            squares.get(cell),
+            *corrected(int(present), mean, *squares.get(cell, (None, None))),
             (*neighbours.get(cell, ()),),
             (*commonest[cell],),
         )
@@ -150,10 +149,10 @@ def _value_counts(groups: Groups, column: Column, at: int, width: int) -> Sql:
 
 def _spread(
     engine: Engine, bucketed: Sql, shares: list[float]
-) -> tuple[dict[int, float], dict[int, list[float]]]:
-    """Each cell's squares about its mean, and the two values around each of its quantiles."""
+) -> tuple[dict[int, list[float]], dict[int, list[float]]]:
+    """Each cell's mean distance and squares about its mean, and the two values around each quantile."""
     buckets = engine.materialise(engine.step("workflow/buckets", bucketed=bucketed))
-    squares = dict(engine.fetch(engine.step("workflow/squares", buckets=buckets)))
+    squares = {cell: sums for cell, *sums in engine.fetch(engine.step("workflow/squares", buckets=buckets))}
     if not shares:
         return squares, {}
     query = engine.step(

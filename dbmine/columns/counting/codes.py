@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
-from dbmine.columns.samples import sorted_sample
+from dbmine.columns.samples import fair_values
 from dbmine.columns.targets import constant
 from dbmine.columns.types import Value
 from dbmine.engines.base import Engine
@@ -256,7 +256,7 @@ def _sampled(training: Dataset, features: list[Feature]) -> list[NDArray[Any]]:
     size = max(2_000, min(_SAMPLE, 100 * _SAMPLE // len(features)))
     others = [f for f in training.features if not f.categorical or f.column.family == "boolean"]
     others = [f for f in others if f not in features] if len(others) <= 4 * len(features) + 100 else []
-    return sorted_sample(training, [*features, *others], size).values[: len(features)]
+    return fair_values(training, [*features, *others], size)[: len(features)]
 
 
 def _quantile_cuts(values: NDArray[Any], bins: int) -> NDArray[Any]:

@@ -73,3 +73,11 @@ def test_the_same_figures_in_memory_and_in_sql(db):
         expected = by_sql.summarize(source, quantiles=[0, 0.33, 1]).fetchall()
     found = db.summarize(source, quantiles=[0, 0.33, 1]).fetchall()
     assert found == [tuple(pytest.approx(x) if isinstance(x, float) else x for x in row) for row in expected]
+
+
+@pytest.mark.parametrize("execution", ["auto", "sql"])
+def test_a_small_spread_far_from_zero(execution):
+    with dbmine.connect(execution=execution) as db:
+        found = db.summarize("SELECT 10 ** 15 + i % 1000 AS x FROM range(100000) AS r(i)")
+        [(mean, deviation)] = found.select("mean - 10 ** 15, std").fetchall()
+    assert (mean, deviation) == pytest.approx((499.5, np.std(np.arange(100_000) % 1000, ddof=1)), rel=1e-9)
