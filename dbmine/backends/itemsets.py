@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dbmine.backends.arrays import Flags, Ints, later_in_run, locate, pair_keys, run_lengths
+from dbmine.arrays import Flags, Ints, later_in_run, locate, pair_keys, run_lengths
 from dbmine.engines.fragments import Sql
 
 WORD = 63

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dbmine.backends.arrays import Flags, Ints, locate, pair_keys, row_keys
+from dbmine.arrays import Flags, Ints, locate, pair_keys, row_keys
 from dbmine.engines.fragments import Sql
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dbmine.algorithms.clusters.space import Space
-from dbmine.backends.arrays import content_keys
+from dbmine.arrays import content_keys
 from dbmine.backends.clusters import Cells, Floats, Ints
 from dbmine.backends.memory.clusters import Points
 from dbmine.call import Call

@@ -13,7 +13,7 @@ from itertools import chain
 import numpy as np
 
 from dbmine.algorithms.ensembles.tree_sum import TreeSum
-from dbmine.backends.arrays import ranges
+from dbmine.arrays import ranges
 from dbmine.backends.gradients import Flags, FloatArray, IntArray
 from dbmine.models.plans import nodes
 from dbmine.models.plans.literals import packed

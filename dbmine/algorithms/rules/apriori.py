@@ -10,7 +10,7 @@ import numpy as np
 from dbmine.algorithms.rules.lattice import Items, Lattice
 from dbmine.algorithms.rules.limits import MAX_RESULTS
 from dbmine.algorithms.rules.thresholds import Limit, Threshold
-from dbmine.backends.arrays import Ints, Lists, later_in_run, pair_keys, run_lengths
+from dbmine.arrays import Ints, Lists, later_in_run, pair_keys, run_lengths
 from dbmine.backends.itemsets import Candidates, Joins, SupportCounter
 
 _WORTH_BOUNDING = 20_000

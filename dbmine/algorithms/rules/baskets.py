@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbmine.backends.arrays import Ints
+from dbmine.arrays import Ints
 from dbmine.call import Call
 from dbmine.columns.roles import aggregate, cleaned
 from dbmine.columns.types import family

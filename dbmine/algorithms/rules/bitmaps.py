@@ -8,7 +8,7 @@ import numpy as np
 from dbmine.algorithms.rules.baskets import Baskets
 from dbmine.algorithms.rules.intervals import Conditions
 from dbmine.algorithms.rules.lattice import Items
-from dbmine.backends.arrays import Ints
+from dbmine.arrays import Ints
 from dbmine.backends.itemsets import QUICK, WORD, Density, SupportCounter
 from dbmine.backends.memory.itemsets import WholeBitmaps, popcount
 from dbmine.call import Call

@@ -8,8 +8,8 @@ import numpy as np
 from dbmine.algorithms.rules.baskets import Baskets
 from dbmine.algorithms.rules.lattice import Items
 from dbmine.algorithms.rules.thresholds import Limit
+from dbmine.arrays import Ints
 from dbmine.backends import choose_backend
-from dbmine.backends.arrays import Ints
 from dbmine.backends.itemsets import WORD, SupportCounter, Transactions
 from dbmine.backends.memory.itemsets import fetches
 from dbmine.call import Call

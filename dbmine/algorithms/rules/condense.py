@@ -8,7 +8,7 @@ import numpy as np
 from dbmine.algorithms.rules.extent import Kind
 from dbmine.algorithms.rules.lattice import Lattice
 from dbmine.algorithms.rules.thresholds import Threshold
-from dbmine.backends.arrays import Flags, Ints, Lists, locate, row_keys
+from dbmine.arrays import Flags, Ints, Lists, locate, row_keys
 
 
 @dataclass(frozen=True)

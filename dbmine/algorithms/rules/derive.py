@@ -8,7 +8,7 @@ import numpy as np
 
 from dbmine.algorithms.rules.condense import Itemsets
 from dbmine.algorithms.rules.lattice import Lattice
-from dbmine.backends.arrays import Flags, Floats, Ints, ranges, slices
+from dbmine.arrays import Flags, Floats, Ints, ranges, slices
 
 MEASURES = ("support", "confidence", "lift", "leverage", "conviction")
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from dbmine.algorithms.rules.limits import MAX_RESULTS
 from dbmine.algorithms.rules.thresholds import Limit, Quota, Threshold, counts_for
-from dbmine.backends.arrays import Ints
+from dbmine.arrays import Ints
 from dbmine.call import Call
 from dbmine.errors import Error, plural
 

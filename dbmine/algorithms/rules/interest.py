@@ -6,7 +6,7 @@ import numpy as np
 
 from dbmine.algorithms.rules.derive import Measures, Rules
 from dbmine.algorithms.rules.lattice import Hierarchy, Lattice
-from dbmine.backends.arrays import Flags, Floats, Ints, Lists, locate, pair_keys, slices
+from dbmine.arrays import Flags, Floats, Ints, Lists, locate, pair_keys, slices
 
 _ROUNDING = 1e-12
 

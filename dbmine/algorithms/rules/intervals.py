@@ -11,7 +11,7 @@ import numpy as np
 from dbmine.algorithms.rules.baskets import Baskets, Groups, number_baskets
 from dbmine.algorithms.rules.lattice import Hierarchy
 from dbmine.algorithms.rules.layouts import bought
-from dbmine.backends.arrays import Ints, Lists
+from dbmine.arrays import Ints, Lists
 from dbmine.columns.counting.codes import Categories, code_name, encode
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature

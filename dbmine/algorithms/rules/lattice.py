@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dbmine.backends.arrays import (
+from dbmine.arrays import (
     Flags,
     Ints,
     Lists,

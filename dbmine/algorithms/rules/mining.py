@@ -16,7 +16,7 @@ from dbmine.algorithms.rules.layouts import Products, product_columns, split_cel
 from dbmine.algorithms.rules.request import Request
 from dbmine.algorithms.rules.taxonomy import Taxonomy
 from dbmine.algorithms.rules.thresholds import Limit, Quota, Threshold
-from dbmine.backends.arrays import Ints
+from dbmine.arrays import Ints
 from dbmine.call import Call
 from dbmine.columns.preparation import prepare
 from dbmine.engines.fragments import name

@@ -11,7 +11,7 @@ from dbmine.algorithms.rules.baskets import Groups
 from dbmine.algorithms.rules.derive import MEASURES, Measures, Rules
 from dbmine.algorithms.rules.mining import Mined, itemset_limit
 from dbmine.algorithms.rules.request import Request
-from dbmine.backends.arrays import Ints, Lists, ranges, renumbering, row_keys, run_lengths, stable_order
+from dbmine.arrays import Ints, Lists, ranges, renumbering, row_keys, run_lengths, stable_order
 
 _FIT_BIGINT = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER")
 

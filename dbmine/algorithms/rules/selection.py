@@ -16,7 +16,7 @@ from dbmine.algorithms.rules.mining import Mined, mine
 from dbmine.algorithms.rules.request import Request
 from dbmine.algorithms.rules.results import rule_table
 from dbmine.algorithms.rules.thresholds import Limit
-from dbmine.backends.arrays import Flags
+from dbmine.arrays import Flags
 from dbmine.call import Call
 from dbmine.errors import Error, nearest
 

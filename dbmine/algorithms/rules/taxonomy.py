@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from dbmine.algorithms.rules.baskets import as_item
 from dbmine.algorithms.rules.lattice import Hierarchy
-from dbmine.backends.arrays import Lists
+from dbmine.arrays import Lists
 from dbmine.call import Call
 from dbmine.columns.roles import cleaned
 from dbmine.columns.types import NUMBERS, family

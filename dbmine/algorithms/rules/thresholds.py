@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dbmine.backends.arrays import Flags, Ints, pair_keys, ranges, run_lengths
+from dbmine.arrays import Flags, Ints, pair_keys, ranges, run_lengths
 from dbmine.errors import Error
 
 _NEVER = 1 << 62

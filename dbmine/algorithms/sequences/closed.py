@@ -7,7 +7,7 @@ from operator import and_
 
 import numpy as np
 
-from dbmine.backends.arrays import Flags, Ints, pair_keys, run_starts
+from dbmine.arrays import Flags, Ints, pair_keys, run_starts
 from dbmine.backends.sequences import Patterns
 
 

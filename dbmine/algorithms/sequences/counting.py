@@ -5,8 +5,8 @@ from copy import copy
 from typing import Self
 
 from dbmine.algorithms.rules.coding import KERNEL_START, SMALL_JOB
+from dbmine.arrays import Ints
 from dbmine.backends import choose_backend
-from dbmine.backends.arrays import Ints
 from dbmine.backends.memory.sequences import EVENT_BYTES
 from dbmine.backends.sequences import Events, Extensions, Patterns, SequenceCounter
 from dbmine.call import Call

@@ -12,7 +12,7 @@ from dbmine.algorithms.rules.selection import gathered, named_labels, rule_limit
 from dbmine.algorithms.sequences.mining import Tree, mine
 from dbmine.algorithms.sequences.request import SequenceRequest
 from dbmine.algorithms.sequences.results import pattern_lists
-from dbmine.backends.arrays import Flags, Floats
+from dbmine.arrays import Flags, Floats
 from dbmine.call import Call
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from dbmine.algorithms.rules.limits import MAX_RESULTS
 from dbmine.algorithms.rules.thresholds import Limit, Threshold
-from dbmine.backends.arrays import Flags, Ints
+from dbmine.arrays import Flags, Ints
 from dbmine.backends.sequences import Extensions, Patterns, SequenceCounter
 from dbmine.engines.base import Engine
 

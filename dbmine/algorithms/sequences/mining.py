@@ -14,7 +14,7 @@ from dbmine.algorithms.sequences.counting import CheapestCounter
 from dbmine.algorithms.sequences.gaps import gap_of, moment_of
 from dbmine.algorithms.sequences.growth import Growth
 from dbmine.algorithms.sequences.request import SequenceRequest
-from dbmine.backends.arrays import Flags, Ints, Lists
+from dbmine.arrays import Flags, Ints, Lists
 from dbmine.backends.sequences import Events, Patterns
 from dbmine.call import Call
 from dbmine.engines.fragments import sql

@@ -8,7 +8,7 @@ import pyarrow as pa
 from dbmine.algorithms.rules.results import first_of_groups, group_columns, item_values
 from dbmine.algorithms.sequences.mining import Tree, pattern_limit
 from dbmine.algorithms.sequences.request import SequenceRequest
-from dbmine.backends.arrays import Ints
+from dbmine.arrays import Ints
 
 
 def pattern_table(tree: Tree, request: SequenceRequest) -> pa.Table:

@@ -6,7 +6,7 @@ from itertools import takewhile
 import numpy as np
 import pyarrow as pa
 
-from dbmine.backends.arrays import Ints, ranges, run_lengths
+from dbmine.arrays import Ints, ranges, run_lengths
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
 from dbmine.columns.sampling import DRAWS, NO_NUMBER, held_keys, scrambled, tie_breakers, whole_number

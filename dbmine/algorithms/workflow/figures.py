@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbmine.backends.arrays import run_starts
+from dbmine.arrays import run_starts
 from dbmine.columns.features import Feature, decimal_places
 from dbmine.columns.snapshot import Snapshot
 

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from dbmine.algorithms.workflow.draws import draws_in_memory
-from dbmine.backends.arrays import Ints
+from dbmine.arrays import Ints
 from dbmine.call import Call
 from dbmine.columns import sampling
 from dbmine.columns.added import added_shape, added_to_whole_rows, carried, whole_row, with_added

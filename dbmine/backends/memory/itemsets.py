@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from dbmine.backends.arrays import Ints, later_in_run, pair_keys, renumbering, run_lengths, run_starts, slices
+from dbmine.arrays import Ints, later_in_run, pair_keys, renumbering, run_lengths, run_starts, slices
 from dbmine.backends.itemsets import WORD, Candidates, Density, Joins, Level, SupportCounter, Transactions
 from dbmine.backends.memory.projected_bitmaps import Lines, count_itemsets, count_pairs, index_lines
 from dbmine.engines.base import Engine

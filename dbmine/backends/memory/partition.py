@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from dbmine.backends.arrays import stable_order
+from dbmine.arrays import stable_order
 from dbmine.backends.memory.held_rows import ROUGH_BINS, HeldRows, Ranking, in_blocks
 from dbmine.backends.memory.sorting import ArraySorter, CountingSorter, Sorter
 from dbmine.backends.memory.tree_kernels import build_histogram, records_in_bins, share_out

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbmine.backends.arrays import Ints
+from dbmine.arrays import Ints
 from dbmine.engines.jit import kernel
 
 END = -1

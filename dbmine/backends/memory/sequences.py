@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dbmine.backends.arrays import Ints, locate, run_starts, slices
+from dbmine.arrays import Ints, locate, run_starts, slices
 from dbmine.backends.sequences import Events, Extensions, Patterns, SequenceCounter
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import sql

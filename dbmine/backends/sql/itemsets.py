@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dbmine.backends.arrays import Ints
+from dbmine.arrays import Ints
 from dbmine.backends.itemsets import WORD, Candidates, Joins, SupportCounter, Transactions
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, sql

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from dbmine.backends.arrays import Flags, Ints
+from dbmine.arrays import Flags, Ints
 from dbmine.backends.sequences import Events, Extensions, Patterns, SequenceCounter
 from dbmine.engines.base import Engine
 from dbmine.engines.fragments import Sql, balanced, sql, subquery

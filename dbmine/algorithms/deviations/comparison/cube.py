@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dbmine.algorithms.deviations.comparison.segments import Sums
-from dbmine.backends.arrays import Flags, run_starts
+from dbmine.arrays import Flags, run_starts
 from dbmine.call import Call
 from dbmine.columns.counting.codes import Categories, Ints, categories, code_name, encode
 from dbmine.columns.dataset import Dataset

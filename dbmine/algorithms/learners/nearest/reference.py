@@ -9,7 +9,7 @@ from dbmine.algorithms.learners.encoding import Encoding, Floats
 from dbmine.algorithms.learners.nearest.distances import Metric
 from dbmine.algorithms.learners.nearest.model import Neighbours, Vote
 from dbmine.algorithms.learners.scaling import encoded, exact_encoding
-from dbmine.backends.arrays import content_keys
+from dbmine.arrays import content_keys
 from dbmine.call import Call
 from dbmine.columns.counting.codes import Ints, code_name
 from dbmine.columns.dataset import Dataset

@@ -16,7 +16,7 @@ from dbmine.algorithms.trees.growing.grower import grow, held_out
 from dbmine.algorithms.trees.methods.cart.fit import Pruner
 from dbmine.algorithms.trees.methods.cart.rule import FREE_CATEGORIES, CartRule
 from dbmine.algorithms.trees.methods.cart.training import Settings
-from dbmine.backends.arrays import stable_order
+from dbmine.arrays import stable_order
 from dbmine.backends.memory.held_rows import HeldRows
 from dbmine.backends.memory.partition import MemoryPartition
 from dbmine.backends.partition import UNCOMPILED_ROWS, EncodedRows, Encoding, Folds, RowPartition, is_small

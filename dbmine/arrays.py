@@ -1,4 +1,4 @@
-"""Operations on runs, ragged lists and rows of integers, so that no loop is per itemset."""
+"""Operations on runs, ragged lists and rows of integers, so that no Python loop is per element."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
