@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dbmine.arrays import run_starts
 from dbmine.columns.features import Feature
 from dbmine.columns.snapshot import Snapshot
 from dbmine.engines.base import Engine
@@ -68,10 +69,6 @@ def counted_in_memory(
             used = np.flatnonzero(n)
             found = {"n": n[used], "total": total[used], "squares": squares[used]}
         yield features[part], {"feature": used // _CELLS, "cell": used & (_CELLS - 1), **found}
-
-
-def run_starts(values: NDArray[Any]) -> NDArray[np.bool_]:
-    return np.concatenate([[True], values[1:] != values[:-1]])
 
 
 def _units(feature: Feature) -> tuple[float, float, float, float]:

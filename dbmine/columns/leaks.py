@@ -16,9 +16,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dbmine.arrays import run_starts
 from dbmine.call import Call
 from dbmine.columns.features import Feature
-from dbmine.columns.leak_cells import Counted, counted_in_engine, counted_in_memory, run_starts
+from dbmine.columns.leak_cells import Counted, counted_in_engine, counted_in_memory
 from dbmine.columns.snapshot import Snapshot
 from dbmine.columns.targets import Target
 from dbmine.engines.base import Engine

@@ -3,6 +3,8 @@
 import math
 import struct
 
+ONLY_ROUNDING = "a constant: its values differ only by rounding"
+"""The reason in the role of such a column."""
 _DOUBLE_NOISE, _FLOAT_NOISE = 2.0**-45, 2.0**-22
 """Relative to the values: about a hundred roundings of a DOUBLE, and two of a FLOAT."""
 _RESIDUE = 1e-9

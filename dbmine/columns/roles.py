@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, LiteralString
 
 from dbmine.columns.features import Feature, ticks
-from dbmine.columns.noise import constant_within_rounding
+from dbmine.columns.noise import ONLY_ROUNDING, constant_within_rounding
 from dbmine.columns.texts import Text
 from dbmine.columns.types import NUMBERS, Column, family
 from dbmine.engines.base import Engine
@@ -148,7 +148,7 @@ def judge(
         elif not named and feature.name not in declared and _marks_parts(engine, rows, feature):
             role = replace(role, role="ignored", reason="it marks the rows to train and to test on")
         elif without_noise(feature) is not feature:
-            role = replace(role, reason="a constant: its values differ only by rounding")
+            role = replace(role, reason=ONLY_ROUNDING)
         elif feature.name in texts and feature.name not in declared:
             role = _text_role(role, feature, texts[feature.name], named)
         elif feature.name in unique:

@@ -11,6 +11,7 @@ from dbmine.algorithms.deviations.rounding import ROUNDING
 from dbmine.algorithms.series.grids import Floats, Ints
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.features import Feature
+from dbmine.columns.noise import ONLY_ROUNDING
 from dbmine.columns.sampling import held_drawn
 from dbmine.columns.snapshot import Snapshot
 from dbmine.engines.fragments import name, sql
@@ -28,7 +29,7 @@ class Farthest(NamedTuple):
 
 def farthest(training: Dataset, numbers: list[Feature], method: str, threshold: float) -> Farthest | None:
     """In the order of the rows. None unless the numbers are held as they were written."""
-    flattened = any(role.reason.startswith("a constant") for role in training.roles)  # within rounding
+    flattened = any(role.reason == ONLY_ROUNDING for role in training.roles)
     if flattened or (snapshot := training.held(numbers)) is None:
         return None
     rows: Ints | slice = slice(None)
