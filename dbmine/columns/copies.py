@@ -5,7 +5,8 @@ together never tests a model on values that it has seen, which is as wrong the o
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.roles import aggregate
@@ -17,13 +18,27 @@ _FEW = 0.02
 """Copies in a smaller share of the rows than this cannot move a score."""
 _BEYOND_CHANCE = 20
 _STANDARD_ERRORS = 4
-_AGREEMENT = 0.8
-_MANY_COPIES, _AGREEMENT_OF_MANY = 100, 0.999
-"""Values that so many rows share, with differing targets, are those of a price list and not of one row."""
+_MOSTLY, _ALWAYS = 0.2, 0.001
+"""How often copies may disagree, as a share of how often any two rows do."""
+_MANY_COPIES = 100
+"""Values that so many rows share are those of a price list, unless the rows always agree."""
+
+
+class Alike(NamedTuple):
+    """A row of `columns/equal_pairs`."""
+
+    pairs: float = 0
+    paired: float = 0
+    sets: int = 0
+    agreement: float = 1
+
+
+def with_target(training: Dataset, columns: Sequence[Sql]) -> list[Sql]:
+    return [*dict.fromkeys([*columns, *([name("y")] if training.target else [])])]
 
 
 def has_true_copies(training: Dataset) -> bool:
-    """Whether rows agree on every feature far more often than chance explains, and then on the target too."""
+    """Whether rows agree on every feature in a way that chance cannot explain, and then on the target too."""
     if not training.features or copies_are_rare(training):
         return False
     engine, share = training.engine, min(1.0, _SAMPLE / training.count)
@@ -33,63 +48,72 @@ def has_true_copies(training: Dataset) -> bool:
             rows = engine.materialise(sql("SELECT * FROM {rows} AS sampled", rows=rows))
         sampled = aggregate(engine, rows, [sql("count(*)")])[0] if share < 1 else None
 
-        def equal_pairs(*column_sets: list[Sql]) -> list[list[float]]:
+        def equal_pairs(*column_sets: list[Sql]) -> list[Alike]:
             queries = [
-                engine.step("columns/equal_pairs", position=at, rows=rows, columns=columns)
-                for at, columns in enumerate(column_sets)
+                engine.step(
+                    "columns/equal_pairs",
+                    position=at,
+                    rows=rows,
+                    columns=own,
+                    with_target=with_target(training, own),
+                )
+                for at, own in enumerate(column_sets)
             ]
-            return [sums for _, *sums in sorted(engine.fetch(balanced("UNION ALL", queries)))]
+            return [Alike(*sums) for _, *sums in sorted(engine.fetch(balanced("UNION ALL", queries)))]
 
         return are_true_copies(training, equal_pairs, share, sampled)
 
 
 def are_true_copies(
-    training: Dataset,
-    equal_pairs: Callable[..., list[list[float]]],
-    share: float = 1,
-    sampled: int | None = None,
+    training: Dataset, equal_pairs: Callable[..., list[Alike]], share: float = 1, sampled: int | None = None
 ) -> bool:
-    """For each set of columns, `equal_pairs` counts the pairs that agree, and their rows.
-
-    It may do so in a `share` of the rows, which came to so many `sampled`.
-    """
+    """`equal_pairs` counts for each set of columns, perhaps in a `share` of so many `sampled` rows."""
     every = [feature.value for feature in training.features]
-    ((copies, paired),) = equal_pairs(every)
-    if paired < _FEW * share * training.count:
+    (copies,) = equal_pairs(every)
+    if copies.paired < _FEW * share * training.count:
         return False
-    even, halves = _too_even(sampled or training.count, copies, paired), _halves(training)
-    if not (even or all(halves)):
-        return False
-    with_targets = [[*every, name("y")], [name("y")]] if training.target else []
-    found = equal_pairs(*(half or every for half in halves), *with_targets)
-    # The sample takes a row's copies all or not at all, and other pairs only if it takes both rows.
     all_pairs = training.count * (training.count - 1)
-    left, right, *with_target = (
-        (min(pairs, copies) / share + max(pairs - copies, 0) / share**2) / all_pairs for pairs, _ in found
-    )
-    alike = copies / share / all_pairs
-    whole, same_target = with_target or (alike, 0)
-    agreement = _AGREEMENT_OF_MANY if copies > _MANY_COPIES * paired else _AGREEMENT
-    agree = 1 - whole / alike <= (1 - agreement) * (1 - same_target)
-    return bool((even or alike >= _BEYOND_CHANCE * left * right) and agree)
+    alike, tolerance = copies.pairs / share / all_pairs, _MOSTLY
+    if copies.paired > _MANY_COPIES * copies.sets:
+        tolerance = _ALWAYS
+
+    def chance(found: Alike) -> float:
+        """That two rows agree. A sample takes all of a row's copies or none, and other rows one by one."""
+        return (
+            min(found.pairs, copies.pairs) / share + max(found.pairs - copies.pairs, 0) / share**2
+        ) / all_pairs
+
+    disagreement = 0.0
+    if copies.agreement < 1:
+        (same_target,) = equal_pairs([name("y")])
+        disagreement = (1 - copies.agreement) / max(1 - chance(same_target), 1e-9)
+    if disagreement > tolerance:
+        return False
+    if disagreement <= _ALWAYS and _too_even(sampled or training.count, copies):
+        return True
+    ordered = [feature for feature in training.features if not feature.categorical]
+    measured = [feature.value for feature in ordered if variety(feature) == math.inf][:1]
+    if measured and copies.sets >= _BEYOND_CHANCE * share:
+        # A measurement has many values. Unlike a price, it settles the other features.
+        if not (others := [column for column in every if column not in measured]):
+            return True
+        own, rest = equal_pairs(measured, others)
+        if (
+            1 - alike / chance(own) <= tolerance * max(1 - chance(rest), 1e-6)
+            and (1 - tolerance) * copies.sets <= own.sets
+        ):
+            return True
+    # By chance, rows agree on both halves of the features about as often as the product of each's chance.
+    # Halves allow for features that depend on each other.
+    halves = equal_pairs(every[::2], every[1::2]) if every[1:] else []
+    return bool(halves) and alike >= _BEYOND_CHANCE * math.prod(map(chance, halves))
 
 
-def _too_even(rows: int, pairs: float, paired: float) -> bool:
+def _too_even(rows: int, copies: Alike) -> bool:
     """Whether the pairs are spread over more rows than any chance would spread them, as in a doubled table.
 
     By chance, a row's likes are a Poisson number or a mixture of such, so that some have many and some none.
     """
-    by_chance = -rows * math.expm1(-pairs / rows)
-    room = min(pairs, rows) - by_chance
-    return paired - by_chance > max(room / 2, _STANDARD_ERRORS * math.sqrt(3 * room + 3))
-
-
-def _halves(training: Dataset) -> tuple[list[Sql], list[Sql]]:
-    """By chance, rows agree on both halves of the features about as often as the product of each's chance.
-
-    Halves allow for features that depend on each other. A measurement seldom repeats, so it is in both.
-    """
-    ordered = [feature for feature in training.features if not feature.categorical]
-    measured = [feature.value for feature in ordered if variety(feature) == math.inf][:1]
-    others = [feature.value for feature in training.features if feature.value not in measured]
-    return measured + others[::2], measured + others[1::2]
+    by_chance = -rows * math.expm1(-copies.pairs / rows)
+    room = min(copies.pairs, rows) - by_chance
+    return copies.paired - by_chance > max(0.9 * room, _STANDARD_ERRORS * math.sqrt(3 * room + 3))

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from dbmine.columns.copies import are_true_copies
+from dbmine.columns.copies import Alike, are_true_copies, with_target
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.folds import Folds, each_in_turn
 from dbmine.columns.parts import Parts
@@ -21,12 +21,13 @@ def group_folds(parts: Parts, count: int) -> tuple[Sql, dict[int, Folds]]:
     whole, engine, count = parts.whole, parts.whole.engine, max(count, 2)
 
     @cache
-    def equal_pairs(*columns: Sql) -> dict[int, list[float]]:
-        query = engine.step("groups/equal_pairs", rows=parts.rows, columns=columns)
-        return {g: sums for g, *sums in engine.fetch(query)}
+    def equal_pairs(*columns: Sql) -> dict[int, Alike]:
+        cells = with_target(whole, columns)
+        query = engine.step("groups/equal_pairs", rows=parts.rows, columns=columns, with_target=cells)
+        return {g: Alike(*sums) for g, *sums in engine.fetch(query)}
 
-    def of_group(g: int, *column_sets: list[Sql]) -> list[list[float]]:
-        return [equal_pairs(*columns).get(g, [0, 0]) for columns in column_sets]
+    def of_group(g: int, *column_sets: list[Sql]) -> list[Alike]:
+        return [equal_pairs(*columns).get(g, Alike()) for columns in column_sets]
 
     scaled = [
         at for at, feature in enumerate(whole.features) if feature.column.family not in ("text", "boolean")

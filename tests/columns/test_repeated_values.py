@@ -70,3 +70,32 @@ def test_a_load_that_ran_twice_stays_together_with_nothing_but_a_code_to_tell(db
 def test_codes_that_repeat_by_chance_are_shared_out(db, codes, seed):
     drawn = np.random.default_rng(seed).integers(codes, size=10_000)
     assert parted_codes(db, pa.table({"code": [f"c{x}" for x in drawn], "size": drawn % 3})) > 50
+
+
+@pytest.mark.parametrize(("kinds", "rows"), [(40, 3000), (1000, 250_000)])
+def test_a_split_of_a_price_list_has_every_price_and_class_on_both_sides(db, kinds, rows):
+    random = np.random.default_rng(0)
+    kind = random.integers(kinds, size=rows)
+    table = pa.table(
+        {"price": kind * 2.5 + 0.99, "y": random.random(rows) < random.uniform(0.3, 0.7, kinds)[kind]}
+    )
+    sides = db.split(table).aggregate("count(DISTINCT part) AS sides", "price, y")
+    assert len(sides.filter("sides = 2")) > 0.95 * 2 * kinds
+
+
+def test_a_balanced_panel_is_not_taken_for_a_repeated_load(db):
+    random, store = np.random.default_rng(0), np.arange(600).repeat(4)
+    y = (random.random(600) < 0.5)[store] ^ (random.random(len(store)) < 0.03)
+    assert (
+        mean(db.cross_validate("cart", pa.table({"store": store.astype(str), "y": y}), target="y"), "auc")
+        > 0.9
+    )
+
+
+@pytest.mark.parametrize("zeros", [0.01, 0.1, 0.5])
+def test_rows_of_zeros_do_not_hide_the_copies(db, zeros):
+    random = np.random.default_rng(0)
+    a, b = random.random((2, 3000)) * (random.random(3000) >= zeros)
+    table = pa.table({"a": a, "b": b, "y": random.random(3000) < 0.5})
+    folds = db.cross_validate("knn", pa.concat_tables([table] * 2), target="y", k=1)
+    assert mean(folds, "accuracy") == pytest.approx(0.5, abs=0.04)
