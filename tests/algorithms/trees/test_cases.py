@@ -267,3 +267,15 @@ def test_a_leaf_that_may_be_pure_by_chance_is_not_certain(db, trainer):
 
     assert rates((14, 48), True) == (True, pytest.approx(15 / 16))
     assert rates((140, 480), True) == rates((14, 48), False) == (True, 1)
+
+
+def test_a_threshold_is_held_against_the_smoothed_probability(db):
+    y = "i < 8 OR (i >= 100 AND i % 5 <> 0) OR (i % 7 = 0 AND i > 20)"
+    db.sql(f"CREATE TABLE t AS SELECT i AS x, {y} AS y FROM range(200) AS r(i)")
+    tree = db.cart("t", target="y")
+    for threshold in (0.85, 0.99):
+        scores = tree.predict("t", threshold=threshold, probabilities=True)
+        assert scores.filter("x < 8").select("probability_true").distinct().fetchall() == [
+            (pytest.approx(0.9),)
+        ]
+        assert not len(scores.filter(f"prediction <> (probability_true >= {threshold})"))

@@ -71,7 +71,8 @@ def classified(
     """Leaves with these class weights, and any `smoothed` shares, both of shape (n_leaves, n_classes)."""
     shares = classes / np.array(weight)[:, None]
     scores = shares if smoothed is None else smoothed
-    decided = target.decide(scores if target.calibration else shares)
+    by_probability = target.calibration or target.decision.threshold is not None
+    decided = target.decide(scores if by_probability else shares)
     found = zip(rows, weight, classes.tolist(), decided, target.rates(scores).tolist(), strict=True)
     return [
         Node(n, total, target.classes[chosen], tuple(weights), rates[chosen], rates)
