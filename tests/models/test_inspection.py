@@ -69,6 +69,16 @@ def test_effects_equal_predictions_on_altered_rows(db, kind):
     assert {row[0] for row in model.importance("zoo", repeats=1).fetchall()} == {*MODELS[kind][1]["features"]}
 
 
+@pytest.mark.parametrize("others", [100, 2000])
+def test_effects_of_a_column_of_mostly_zeros(db, others):
+    db.sql(
+        f"CREATE TABLE t AS SELECT greatest({others} - i, 0) / 7 AS x, 2 * x AS y FROM range(20000) AS r(i)"
+    )
+    curve = db.linear("t", target="y").effects("t", "x", points=10).df()
+    assert len(curve) == 10 and curve.value[0] == 0 and curve.value.iloc[-1] > 0.9 * others / 7
+    assert curve["rows"].sum() == 20_000
+
+
 def test_refusals(db):
     with pytest.raises(dbmine.Error, match="predicts a target"):
         train(db, "kmeans").importance("zoo")
