@@ -111,7 +111,8 @@ def bound(spell: ExpressionBuilder, plan: Plan, node: Node) -> str:
         if own := [name for name in stage if name in writer.read]:
             writer.read.difference_update(own)
             fields = {name: f"_dm_stage.{quote(name)}" for name in sorted(writer.read)}
-            fields |= {name: writer.write(stage[name]) for name in own}
+            # In a correlated subquery, DuckDB 1.5 loses the name of a field that is a macro, as NULLIF is.
+            fields |= {name: f"COALESCE({writer.write(stage[name])})" for name in own}
             links.append(f"struct_pack({', '.join(f'{quote(name)} := {x}' for name, x in fields.items())})")
     first, *rest = reversed(links)
     chain = "".join(f", lambda _dm_stage: {link})" for link in rest)

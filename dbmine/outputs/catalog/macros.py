@@ -65,6 +65,8 @@ def _obey_threshold(spell: ExpressionBuilder, plan: Plan, target: Target, rates:
     """DuckDB puts the argument in as it binds the macro, and so drops the branch that is not taken."""
     unset = nodes.verbatim(f"{_THRESHOLD} IS NULL")
     refusal = "error('threshold must be from 0 to 1.')"
+    if spell.macro == "scalar":  # error() is volatile, which DuckDB 2 does not allow in a window's ORDER BY
+        refusal = f"CAST('threshold must be from 0 to 1, not ' || {_THRESHOLD} AS DOUBLE)"
     cut = nodes.verbatim(f"CASE WHEN {_THRESHOLD} NOT BETWEEN 0 AND 1 THEN {refusal} ELSE {_THRESHOLD} END")
     for output, chosen in at_threshold(spell, target, rates, cut).items():
         if output in plan.outputs:

@@ -154,3 +154,12 @@ def test_a_scalar_macro_of_a_tree_with_thousands_of_nodes(db):
     assert_macros_agree(db, model, "t", model.predict("t"))
     flagged = db.sql("SELECT dbmine.m(t, threshold := 0.01) FROM t").fetchall()
     assert flagged == model.predict("t", threshold=0.01).select("prediction").fetchall()
+
+
+def test_a_scalar_macro_in_a_subquery_and_in_a_window(db):
+    db.sql("CREATE TABLE t AS SELECT i AS id, sin(i) AS x, x > 0.3 AS y FROM range(200) AS r(i)")
+    model = db.naive_bayes("t", target="y", features=["x"], name="m")
+    found = db.sql(
+        "SELECT (SELECT dbmine.m(t)), dense_rank() OVER (ORDER BY dbmine.m(t)) = 2 FROM t ORDER BY id"
+    )
+    assert found.fetchall() == model.predict("t").select("prediction, prediction").fetchall()
