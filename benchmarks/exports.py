@@ -5,6 +5,7 @@ from functools import partial
 
 import dbmine
 from benchmarks.harness import Timing, case, timed
+from benchmarks.survey.shapes import Shape, mixed, opened, stored
 
 DIALECTS = ("duckdb", "postgres", "tsql")
 
@@ -28,6 +29,25 @@ def large_tree(scale: float) -> Iterator[Timing]:
             "FROM t LIMIT 5000", target="y", cp=0, min_samples_split=2, min_samples_leaf=1, prune="none"
         )
         yield from _timings(f"a tree of {tree.info['leaves']:,} leaves", tree)
+
+
+@case
+def stored_macros(scale: float) -> Iterator[dict[str, str]]:
+    """What a name adds to a fit, and what a client without Python then waits for."""
+    with stored(Shape("", mixed(1e5 * scale))) as data, opened(data) as (db, source):
+        for trainer in ("cart", "c45", "id3", "mlp", "gradient_boosting", "random_forest"):
+            train = partial(getattr(db, trainer), source, target="y")
+            work = {
+                "Fit, s": train,
+                "With a name, s": partial(train, name="m", replace=True),
+                "Table macro, s": partial(_count, db, "prediction", f"dbmine.m('{source}')"),
+                "Scalar macro, s": partial(_count, db, "dbmine.m(own)", f"{source} AS own"),
+            }
+            yield {"Function": f"`{trainer}`", **{key: f"{timed(x, 2)[0]:.2f}" for key, x in work.items()}}
+
+
+def _count(db: dbmine.Database, value: str, rows: str) -> object:
+    return db.connection.execute(f"SELECT count(DISTINCT {value}) FROM {rows}").fetchall()
 
 
 @case

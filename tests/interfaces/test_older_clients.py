@@ -88,6 +88,34 @@ def test_every_kind_of_model_scores_by_its_macros(tmp_path):
         assert all(same(x, y) for (x,), (y,) in zip(found, right, strict=True)), query
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("trainer", "options"),
+    [
+        ("gradient_boosting", {"trees": 200}),
+        ("random_forest", {"trees": 9}),
+        ("cart", {"prune": "none", "cp": 0}),
+    ],
+)
+def test_thousands_of_splits_of_many_categories(tmp_path, trainer, options):
+    """As INs, DuckDB 1.5 would plan each as a join."""
+    columns = "i AS id, 'k' || hash(i) % 90 AS a, 'K' || hash(i, 7) % 80 AS b, hash(a, b) % 7 < 3 AS y"
+    with dbmine.connect(file := tmp_path / "shop.duckdb") as db:
+        db.sql(f"CREATE TABLE t AS SELECT {columns} FROM range(30000) AS r(i)")
+        db.sql(
+            "CREATE TABLE s AS SELECT id, if(id % 3 = 0, upper(a), a) COLLATE NOCASE AS a, b FROM t LIMIT 900"
+        )
+        model = getattr(db, trainer)("t", target="y", features=["a", "b"], name="m", **options)
+        exact = 'SELECT id, CAST(a AS VARCHAR) COLLATE "binary" AS a, b FROM s'
+        expected = [[x] for (x,) in model.predict(exact).order("id").select("prediction").fetchall()]
+        queries = [
+            "SELECT prediction FROM dbmine.m('s') ORDER BY id",
+            "SELECT dbmine.m(s) FROM s ORDER BY id",
+            f"SELECT prediction FROM ({db.model('m').export(source='s')}) ORDER BY id",
+        ]
+    assert scored_by_old_client(file, queries) == [expected] * 3
+
+
 def test_a_store_opens_too_and_a_file_stays_old_when_it_is_written_again(tmp_path):
     for name in ("first", "second"):
         with dbmine.connect(store=tmp_path / "kept.duckdb") as db:

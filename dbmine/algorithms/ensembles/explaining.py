@@ -96,7 +96,9 @@ class EnsembleExplanation:
         means = self._means
         whole = self.in_units and abs(means - means[self._valued.parent]).sum(axis=0).max() < 2**31
         number = cache((lambda x: nodes.integer(int(x))) if whole else nodes.double)
-        sums = path_sums(plan, spell, self._valued, means, term_tests(self.ensemble, terms), output, number)
+        sums = path_sums(
+            plan, spell, self._valued, means, term_tests(spell, self.ensemble, terms), output, number
+        )
         return plan.stage("credit", sums) if sums else []
 
     def _from_true_roots(self, sums: list[Node], output: ExplainedOutput) -> list[Node]:

@@ -131,7 +131,7 @@ def stage_terms(
     return [found[at] for at in range(len(terms))]
 
 
-def term_tests(ensemble: TreeSum, terms: Sequence[Node]) -> Test:
+def term_tests(spell: ExpressionBuilder, ensemble: TreeSum, terms: Sequence[Node]) -> Test:
     """Each condition of a split, on the staged terms."""
     places = [{key: place for place, key in enumerate(keys, 1)} for keys in ensemble.keys]
 
@@ -144,11 +144,7 @@ def term_tests(ensemble: TreeSum, terms: Sequence[Node]) -> Test:
                 outside = set(condition.outside)
                 listed = [_OTHER, *(place for key, place in places[feature].items() if key not in outside)]
             keys = [nodes.integer(place) for place in sorted([*listed, *[_MISSING] * condition.missing])]
-            return (
-                exp.In(this=x, expressions=keys)
-                if keys[1:]
-                else nodes.any_of([exp.EQ(this=x, expression=key) for key in keys])
-            )
+            return spell.is_in(x, keys, one_of_many=True)
         missing = exp.Is(this=x, expression=exp.Null())
         ends = ((exp.GT, condition.above), (exp.LTE, condition.up_to))
         tests = [
@@ -169,7 +165,7 @@ def _place(spell: ExpressionBuilder, column: Column, listed: Sequence[Value]) ->
 
 def _by_cases(plan: Plan, spell: ExpressionBuilder, ensemble: TreeSum, terms: Sequence[Node]) -> list[Node]:
     """Each output's sum of leaves. With several outputs, a tree's leaf is found once and then looked up."""
-    test, trees = term_tests(ensemble, terms), ensemble.trees
+    test, trees = term_tests(spell, ensemble, terms), ensemble.trees
     fits_integers = sum(max(map(abs, tree.value)) for tree in trees) < 2**31
     number = cache(_number if fits_integers else nodes.double)
 

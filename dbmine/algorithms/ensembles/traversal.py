@@ -20,8 +20,8 @@ from dbmine.models.plans.literals import packed
 from dbmine.models.plans.nodes import Node
 from dbmine.models.plans.plan import Plan
 
-_SPLITS_PER_STEP = 16
-"""A step along a path costs a row as much as this many splits of a CASE do."""
+_SPLITS_PER_STEP = 8
+"""Over 100,000 rows, a step along each path costs as much as binding and running this many CASEs."""
 _MOST_BITS_PER_SPLIT = 1024
 """With more categories than this, the lists of a CASE are the shorter."""
 _BEFORE_LISTED = 2
@@ -35,7 +35,7 @@ _BY_BIT = _CHILD.format(f"get_bit(_dm_trees['bits'], CAST({_VALUE} + _dm_trees['
 
 
 def beats_cases(ensemble: TreeSum) -> bool:
-    """Whether the trees are so deep that walking them scores more rows a second."""
+    """Whether the trees are so deep that walking them is the quicker way to score a table."""
     return sum(len(tree.splits.node) - _SPLITS_PER_STEP * max(tree.depths) for tree in ensemble.trees) > 0
 
 

@@ -23,6 +23,7 @@ _LINEAR = 48
 """DuckDB tries a list's categories one by one, so a longer list is first narrowed by their order."""
 _BRANCHES = 16
 _REPEATS = 4
+_JOINED_KEYS, _MOST_JOINS = 5, 16
 _GUESSES = {
     "BOOLEAN": "typeof({0}) = 'BOOLEAN'",
     "DOUBLE": "regexp_matches(typeof({0}), '^(U?[A-Z]*INT(EGER)?$|FLOAT|DOUBLE|DECIMAL)')",
@@ -83,6 +84,7 @@ class ExpressionBuilder:
     stages: list[dict[str, Node]] = field(default_factory=list)
     """Those that the derived columns need. They come before any plan's."""
     _derived_readings: dict[str, Reading] = field(default_factory=dict)
+    _long_lists: int = 0
     outer_cases: int = 0
     """How many CASEs the plan's expressions will be put inside."""
 
@@ -135,13 +137,22 @@ class ExpressionBuilder:
         """Whether a categorical column holds one of the values, byte for byte."""
 
         def test(subject: Node, keyed: _Keyed) -> Node:
-            keys, most = [key for _, key in keyed], self.syntax.max_list
-            if len(keys) == 1:
-                return exp.EQ(this=subject, expression=keys[0])
-            lists = [keys[at : at + most] for at in range(0, len(keys), most)]
-            return nodes.any_of([exp.In(this=subject, expressions=listed) for listed in lists])
+            # A list does not cast a subject of another type, as IN does.
+            typed = column.family == "text" or (column.family == "integer" and self.source is not None)
+            self._long_lists += typed and len(keyed) >= _JOINED_KEYS
+            return self.is_in(subject, [key for _, key in keyed], typed and self._long_lists > _MOST_JOINS)
 
         return self._by_category(column, values, test)
+
+    def is_in(self, subject: Node, keys: list[Node], one_of_many: bool) -> Node:
+        """DuckDB 1.5 plans each long IN as a join, and never finishes with thousands. So those are lists."""
+        if len(keys) == 1:
+            return exp.EQ(this=subject, expression=keys[0])
+        if self.syntax is DUCKDB and one_of_many and len(keys) >= _JOINED_KEYS:
+            listed = exp.Anonymous(this="list_value", expressions=keys)
+            return exp.Anonymous(this="list_contains", expressions=[listed, subject])
+        lists = [keys[at : at + self.syntax.max_list] for at in range(0, len(keys), self.syntax.max_list)]
+        return nodes.any_of([exp.In(this=subject, expressions=listed) for listed in lists])
 
     def mapping(self, column: Column, results: Mapping[Value, Node], otherwise: Node) -> Node:
         """A constant number per category, and `otherwise` for a missing or unseen one."""

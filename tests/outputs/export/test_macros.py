@@ -85,6 +85,17 @@ def test_many_categories(db):
         assert scores.filter("prediction = y").count("*").fetchall()[0] == (9000,)
 
 
+def test_many_lists_of_categories_compare_byte_for_byte(db):
+    columns = "i AS id, 'k' || hash(i) % 90 AS a, (hash(i, 7) % 80)::INT AS b, hash(a, b) % 7 < 3 AS y"
+    db.sql(f"CREATE TABLE t AS SELECT {columns} FROM range(3000) AS r(i)")
+    tree = db.cart("t", target="y", features=["a", "b"], categorical=["b"], name="m", **GROWN)
+    assert "list_contains" in tree.export() and not len(tree.predict("t").filter("prediction <> y"))
+    db.sql("CREATE TABLE loud AS SELECT id, upper(a) COLLATE NOCASE AS a, b::VARCHAR AS b FROM t")
+    unseen = tree.predict("SELECT id, 'new' AS a, b FROM t").select("prediction").fetchall()
+    for scores in (tree.predict("loud"), db.sql("FROM dbmine.m('loud')")):
+        assert scores.order("id").select("prediction").fetchall() == unseen
+
+
 def test_predict_keeps_the_order_of_rows(home, trained):
     source = "SELECT * FROM scored, range(300) ORDER BY hash(id, range)"
     found = trained("naive_bayes").predict(source).select("id, range")
