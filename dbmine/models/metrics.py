@@ -46,7 +46,7 @@ class Confusion:
 class Ranking:
     """A row of `sql/evaluation/ranking.sql`."""
 
-    concordance: float
+    pairs: float
     precisions: float
     loss: float
     squares: float
@@ -136,9 +136,8 @@ def _ranked(counts: Confusion, rankings: Mapping[str, Ranking], label: str) -> d
     if (sums := rankings.get(label)) is None:
         return dict.fromkeys(["auc", "average_precision", "brier"])
     positives = counts.actual[label]
-    pairs = positives * (counts.rows - positives)
     return {
-        "auc": _share(pairs + sums.concordance, 2 * pairs),
+        "auc": _share(sums.pairs, positives * (counts.rows - positives)),
         "average_precision": _share(sums.precisions, positives),
         "brier": sums.squares / counts.rows,
     }

@@ -78,11 +78,7 @@ class Outcomes:
         found: dict[int, dict[str, Ranking]] = defaultdict(dict)
         if self._scores.probabilities:
             ranked = self._per_class(
-                "evaluation/ranking",
-                self._target.labels,
-                ranks=True,
-                merge_ties=False,
-                epsilon=metrics.LEAST_PROBABILITY,
+                "evaluation/ranking", self._target.labels, ranks=True, epsilon=metrics.LEAST_PROBABILITY
             )
             for (group, each), (sums,) in ranked.items():
                 found[group][each] = Ranking(*sums)
@@ -129,7 +125,7 @@ class Outcomes:
         return {x: label(x if at is None else self._target.classes[at]) for x, at in positions.items()}
 
     def _per_class(
-        self, step: str, labels: Sequence[str], ranks: bool, *, merge_ties: bool = True, **holes: float
+        self, step: str, labels: Sequence[str], ranks: bool, **holes: float
     ) -> dict[tuple[int, str], list[list[float]]]:
         """Run a step on the thresholds of some classes. Gives its sorted rows for each group and class."""
         if not self._scores.probabilities:
@@ -137,15 +133,13 @@ class Outcomes:
         queries, classes = [], self._target.labels
         for at in map(classes.index, labels):
             spelt = [constant(self._scores.actual, value) for value in self._spellings[classes[at]]]
-            scores = self._engine.step(
-                "evaluation/one_class",
+            thresholds = self._engine.step(
+                "evaluation/thresholds",
                 probability=name(f"p{at}"),
                 score=name(f"r{at}" if ranks and self._scores.log_odds else f"p{at}"),
                 is_class=sql("actual IN ({spelt})", spelt=spelt) if spelt else sql("FALSE"),
                 outcomes=self._scores.table,
             )
-            scores = self._engine.step("evaluation/tied", scores=scores) if merge_ties else scores
-            thresholds = self._engine.step("evaluation/reached", scores=scores)
             queries.append(self._engine.step(step, position=at, thresholds=thresholds, **holes))
         found = defaultdict(list)
         for at, group, *figures in sorted(self._engine.fetch(balanced("UNION ALL", queries))):
@@ -166,7 +160,7 @@ class Outcomes:
         by_recall = 0 if ranks else _CURVE_POINTS // 2
         steps = {"row_steps": _CURVE_POINTS - by_recall, "recall_steps": by_recall}
         found: dict[int, list[tuple[object, ...]]] = defaultdict(list)
-        curves = self._per_class("evaluation/curve", labels, ranks, merge_ties=True, **steps)
+        curves = self._per_class("evaluation/curve", labels, ranks, **steps)
         for (group, each), points in sorted(curves.items(), key=lambda curve: curve[0][1] != self.positive):
             if self._counts[group].actual[each] or not ranks:
                 found[group] += [(each, *row) for row in table([Point(*point[:-1]) for point in points])]
