@@ -52,6 +52,11 @@ class Dataset:
     """The columns of `group_by`, which are carried last, as `group_0` and so on."""
     group: bool = False
     """Whether it is one group or fold of many, whose model need not record what it saw."""
+    stream: int = 1
+    """Which of the seed's independent sets of draws it has. `split` has 0.
+
+    Rows that were chosen by their draws need new ones, or a sample or holdout of them could be empty.
+    """
     _cache: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property
@@ -115,7 +120,7 @@ class Dataset:
     def subset(self, condition: Sql, rows: Sql | None = None) -> Dataset:
         """The rows that meet a condition, which may read further columns of `rows`, such as a fold.
 
-        Roles and ranges stay those of the whole. A class that has no row here is dropped.
+        Roles and ranges stay those of the whole, and draws are new. A class that has no row here is dropped.
         """
         query = "(SELECT {columns} FROM {rows} AS whole WHERE {condition})"
         rows = sql(query, columns=self.columns, rows=rows or self.rows, condition=condition)
@@ -124,7 +129,7 @@ class Dataset:
         count, *counts = aggregate(self.engine, rows, figures)
         present = {feature.name: found for feature, found in zip(gappy, counts, strict=True)}
         features = [replace(feature, present=present.get(feature.name, count)) for feature in self.features]
-        part = replace(self, rows=rows, count=count, skipped=0, features=features)
+        part = replace(self, rows=rows, count=count, skipped=0, features=features, stream=self.stream + 1)
         if not (count and self.classifies):
             return part
         totals = self.engine.fetch(sql("SELECT y, sum(w) FROM {rows} AS source GROUP BY y", rows=rows))

@@ -156,10 +156,14 @@ def _dealt(training: Dataset, count: int, keys_only: bool = False) -> _Dealt:
     if copies_are_rare(training) and (dealt := _dealt_in_groups(training, drawn(training), count)):
         return dealt  # only the draws are sorted, and not whole rows
     order = [*[name("y")] * training.classifies, name("draw"), *tie_breakers(training)]
-    query = engine.step(
-        "columns/deal_folds", columns=columns, order=order, folds=count, drawn=drawn(training)
-    )
+    rows = drawn(in_turn(training), widths=())
+    query = engine.step("columns/deal_folds", columns=columns, order=order, folds=count, drawn=rows)
     return _Dealt(training, subquery(query), count)
+
+
+def in_turn(training: Dataset) -> Dataset:
+    """Rows that are dealt in turn fill every fold however they were chosen, so the seed alone orders them."""
+    return replace(training, stream=0)
 
 
 def _dealt_in_groups(training: Dataset, rows: Sql, count: int) -> _Dealt | None:

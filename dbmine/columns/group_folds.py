@@ -7,7 +7,7 @@ import numpy as np
 
 from dbmine.columns.copies import Alike, are_true_copies, with_target
 from dbmine.columns.dataset import Dataset
-from dbmine.columns.folds import Folds, each_in_turn
+from dbmine.columns.folds import Folds, each_in_turn, in_turn
 from dbmine.columns.parts import Parts
 from dbmine.columns.sampling import SMALL, key_scale, keyed_by, scaled_key, tie_breakers, whole_number
 from dbmine.engines.fragments import Sql, name, sql, subquery
@@ -57,7 +57,7 @@ def group_folds(parts: Parts, count: int) -> tuple[Sql, dict[int, Folds]]:
         for at, feature in enumerate(whole.features)
     ]
     columns, order = [*whole.columns, name("g")], tie_breakers(whole)
-    keyed = keyed_by(replace(whole, rows=rows), keys)
+    keyed = keyed_by(replace(in_turn(whole), rows=rows), keys)
     keyed = engine.step(
         "columns/copies_apart", columns=columns, alike=sql("g, row_key"), order=order, keyed=keyed
     )

@@ -25,4 +25,5 @@ def repeated(training: Dataset, most: int | None = None) -> Dataset:
     weight = sql("floor((w + copy - 1) / {times})", times=times) if weighted else cast(1, "DOUBLE")
     columns = [alias(weight, "w") if each == name("w") else each for each in training.columns]
     rows = engine.materialise(engine.step("columns/repeat", columns=columns, times=times, rows=training.rows))
-    return replace(training, weighted=weighted, _cache={}).subset(sql("TRUE"), rows)
+    copies = replace(training, weighted=weighted, _cache={}).subset(sql("TRUE"), rows)
+    return replace(copies, stream=training.stream)  # no row was chosen

@@ -144,7 +144,7 @@ def _sorted(training: Dataset, columns: list[NDArray[Any]]) -> list[NDArray[Any]
 def _fetched(training: Dataset, features: Sequence[Feature], size: int) -> _Fetched:
     """A sample of this size or larger, which has the smaller. One that overflows is cut short."""
     kept: list[_Fetched] = training.cached(
-        ("sample", training.rows, training.seed, *rough_key(training)), list
+        ("sample", training.rows, training.stream, *rough_key(training)), list
     )
     if kept and size <= kept[0].size and all(feature.value in kept[0].columns for feature in features):
         return kept[0]

@@ -1,4 +1,4 @@
-"""Random draws, folds and samples that do not depend on row order, threads, engine or release.
+"""Random draws, folds and samples that do not depend on row order, threads or engine.
 
 A row's draw is plain integer arithmetic on its content and the seed. Copies of a row would all draw
 alike, so unless a probe shows that copies are rare they are numbered first, which costs a sort.
@@ -44,7 +44,7 @@ def drawn_by_content(training: Dataset) -> Sql:
 
 def drawn_by_entity(training: Dataset, own_draws: Sql | None = None) -> Sql:
     """Like `drawn`, but the rows of one key draw alike. Those without a key keep their own draws."""
-    chance = random.Random(training.seed)
+    chance = _chance(training)
     factor, shift = (1 + int(chance.random() * (DRAWS - 1)) for _ in range(2))
     terms = sql("coalesce(entity % 2147483647 * {factor} + {shift}, draw)", factor=factor, shift=shift)
     keyed = training.engine.step("columns/keyed", terms=terms, rows=own_draws or drawn(training))
@@ -164,7 +164,7 @@ def held_draws(training: Dataset, key: Sequence[Feature]) -> NDArray[np.int64] |
     if training.held(key) is None:
         return None
     make = partial(held_keys, training, key, {}, scrambled)
-    return training.cached(("draws", training.rows, training.seed, *key), make)
+    return training.cached(("draws", training.rows, training.stream, *key), make)
 
 
 def held_keys(
@@ -174,7 +174,7 @@ def held_keys(
     then: Callable[[NDArray[np.int64]], NDArray[np.int64]] = np.asarray,
 ) -> NDArray[np.int64]:
     """As `columns/keyed` does. `fetched` has the `whole_number` of any feature that the snapshot lacks."""
-    snapshot, (*factors, shift) = training.snapshots[training.rows], _factors(training.seed, len(key))
+    snapshot, (*factors, shift) = training.snapshots[training.rows], _factors(training, len(key))
 
     def wholes(feature: Feature, rows: slice) -> NDArray[np.int64]:
         if feature in fetched:
@@ -224,16 +224,21 @@ def _keyed(training: Dataset, features: list[Feature]) -> Sql:
 
 def keyed_by(training: Dataset, numbers: list[Sql]) -> Sql:
     """The rows with a `row_key` made from some BIGINTs and the seed."""
-    *factors, shift = _factors(training.seed, len(numbers))
+    *factors, shift = _factors(training, len(numbers))
     term = "coalesce({x} % 2147483647, {none}) * {factor} % 2147483647"
     terms = [sql(term, x=x, none=NO_NUMBER, factor=a) for x, a in zip(numbers, factors, strict=True)]
     total = balanced("+", [cast(shift, "BIGINT"), *terms])
     return training.engine.step("columns/keyed", terms=total, rows=training.rows)
 
 
-def _factors(seed: int, count: int) -> list[int]:
+def _chance(training: Dataset) -> random.Random:
+    """Python promises the same sequence from its random() in every release."""
+    return random.Random(training.seed + (training.stream << 64))
+
+
+def _factors(training: Dataset, count: int) -> list[int]:
     """One for each number of a key, and then its shift."""
-    chance = random.Random(seed)  # Python promises the same sequence from random() in every release
+    chance = _chance(training)
     return [*(1 + int(chance.random() * (DRAWS - 1)) for _ in range(count)), int(chance.random() * DRAWS)]
 
 

@@ -142,8 +142,7 @@ def _sampled(call: Call, training: Dataset, effort: int) -> Dataset:
     most = _MOST_ROWS * (5 if effort > 2 else 1)
     if training.count <= 1.25 * most:
         return training
-    # With the seed of the folds, the sample would hold only their lowest draws.
-    drawn = sample(replace(training, seed=training.seed + 2), most)
+    drawn = sample(training, most)
     some = training.subset(sql("TRUE"), call.engine.materialise(sql("SELECT * FROM {x} AS drawn", x=drawn)))
     call.note(f"The models were compared on a sample of {some.count:,} rows. The winner learnt from all.")
     return some

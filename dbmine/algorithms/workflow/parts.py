@@ -155,7 +155,7 @@ def _profiled(call: Call, strata: Groups, along: dict[str, Sql], seed: int) -> D
     found |= {feature.value: feature for feature in profile(call.engine, _read(whole, rest, {}), rest)}
     rows, features = _read(strata, columns, along), [found[safe] for safe in columns.values()]
     training = Dataset(call.engine, rows, strata.rows, 0, features, None, False, [], seed, ("g", *along))
-    return replace(training, snapshots={rows: snapshot} if snapshot else {})
+    return replace(training, stream=0, snapshots={rows: snapshot} if snapshot else {})
 
 
 def _read(strata: Groups, columns: dict[Column, Sql], along: dict[str, Sql]) -> Sql:

@@ -71,7 +71,6 @@ class Trials:
     def halves(self, fold: int) -> list[Table]:
         """The held-out rows in two parts, or in one if they are all of one key."""
         test = self._side(self._pairs[fold].test)
-        test = replace(test, seed=test.seed + 1)  # the fold was dealt by the same draws
         drawn = (drawn_by_entity if test.keys else drawn_by_content)(test)
         rows = test.engine.materialise(sql("SELECT * FROM {rows} AS drawn", rows=drawn))
         parts = (test.subset(sql("draw % 2 = {half}", half=half), rows) for half in (0, 1))
