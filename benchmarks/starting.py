@@ -3,6 +3,7 @@
 import compileall
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import dbmine
@@ -10,8 +11,9 @@ from benchmarks.harness import Timing, case, timed
 
 
 def with_bytecode():
-    """An installed package has its bytecode, which a checkout may lack."""
-    compileall.compile_dir(Path(dbmine.__file__).parent, quiet=1)
+    """pip leaves a package with its bytecode, which a checkout lacks, as do libraries that uv installs."""
+    for folder in (Path(dbmine.__file__).parent, sysconfig.get_path("purelib")):
+        compileall.compile_dir(folder, quiet=2)
 
 
 def _seconds(*arguments):
