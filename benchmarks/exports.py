@@ -39,11 +39,16 @@ def stored_macros(scale: float) -> Iterator[dict[str, str]]:
             train = partial(getattr(db, trainer), source, target="y")
             work = {
                 "Fit, s": train,
+                "`predict`, s": partial(_predicted, train(), source),
                 "With a name, s": partial(train, name="m", replace=True),
                 "Table macro, s": partial(_count, db, "prediction", f"dbmine.m('{source}')"),
                 "Scalar macro, s": partial(_count, db, "dbmine.m(own)", f"{source} AS own"),
             }
             yield {"Function": f"`{trainer}`", **{key: f"{timed(x, 2)[0]:.2f}" for key, x in work.items()}}
+
+
+def _predicted(model: dbmine.Model, source: str) -> object:
+    return model.predict(source).aggregate("count(DISTINCT prediction)").fetchall()
 
 
 def _count(db: dbmine.Database, value: str, rows: str) -> object:

@@ -11,21 +11,25 @@ from dbmine.algorithms.ensembles.traversal import Traversal, beats_cases
 from dbmine.algorithms.ensembles.tree_sum import TreeSum
 from dbmine.columns.targets import Target
 from dbmine.columns.types import Column, Value
-from dbmine.engines.fragments import Sql
 from dbmine.engines.kernels import Kernels
 from dbmine.models.plans import nodes
 from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import Node
 from dbmine.models.plans.plan import Plan, classify_by_logs, classify_by_weights
 from dbmine.models.trees.conditions import Condition
-from dbmine.models.trees.scoring import Test, leaf_case, leaf_number
+from dbmine.models.trees.scoring import (
+    MISSING_PLACE,
+    OTHER_PLACE,
+    Test,
+    category_place,
+    leaf_case,
+    leaf_number,
+)
 from dbmine.models.trees.tree import Tree
 
 KERNEL_NODES = 1_000
 """Below this many nodes, CASEs are quick, and loading a kernel would not pay."""
 _MOST_MARGIN = 280.0
-_OTHER, _MISSING = 0, -1
-"""Beside the places of the listed categories, which count from 1."""
 
 
 def ensemble_plan(
@@ -99,7 +103,7 @@ def stage_terms(
     listed: dict[int, dict[Value, None]] = defaultdict(dict)
     for at in tabled:
         listed[terms[at].columns[0]] |= dict.fromkeys(terms[at].categories or ensemble.keys[at])
-    read += [_place(spell, inputs[column], [*categories]) for column, categories in listed.items()]
+    read += [category_place(spell, inputs[column], [*categories]) for column, categories in listed.items()]
     numbers = dict(zip([*numeric, *listed], plan.stage("x", read) if read else [], strict=True))
     found = {at: numbers[term.columns[0]] for at, term in enumerate(terms) if term.kind == "number"}
     for at, term in enumerate(terms):
@@ -121,7 +125,11 @@ def stage_terms(
         term, column = terms[at], terms[at].columns[0]
         if column not in listed:
             return term.derived(inputs, [numbers[each] for each in term.columns])
-        missing, *levels, other = term.levels or (_MISSING, *range(1, len(ensemble.keys[at]) + 1), _OTHER)
+        missing, *levels, other = term.levels or (
+            MISSING_PLACE,
+            *range(1, len(ensemble.keys[at]) + 1),
+            OTHER_PLACE,
+        )
         known = dict(zip(term.categories or ensemble.keys[at], levels, strict=True))
         by_place = [missing, other, *(known.get(category, other) for category in listed[column])]
         return spell.lookup(nodes.total([numbers[column], nodes.integer(1)]), by_place, "INTEGER")
@@ -142,8 +150,11 @@ def term_tests(spell: ExpressionBuilder, ensemble: TreeSum, terms: Sequence[Node
             listed = [places[feature][key] for key in condition.among or ()] if condition.values else []
             if condition.outside is not None:
                 outside = set(condition.outside)
-                listed = [_OTHER, *(place for key, place in places[feature].items() if key not in outside)]
-            keys = [nodes.integer(place) for place in sorted([*listed, *[_MISSING] * condition.missing])]
+                listed = [
+                    OTHER_PLACE,
+                    *(place for key, place in places[feature].items() if key not in outside),
+                ]
+            keys = [nodes.integer(place) for place in sorted([*listed, *[MISSING_PLACE] * condition.missing])]
             return spell.is_in(x, keys, one_of_many=True)
         missing = exp.Is(this=x, expression=exp.Null())
         ends = ((exp.GT, condition.above), (exp.LTE, condition.up_to))
@@ -154,13 +165,6 @@ def term_tests(spell: ExpressionBuilder, ensemble: TreeSum, terms: Sequence[Node
         return nodes.any_of([*present, *[missing] * condition.missing])
 
     return test
-
-
-def _place(spell: ExpressionBuilder, column: Column, listed: Sequence[Value]) -> Node:
-    """A category is looked up once, however many terms describe it."""
-    places = {category: nodes.integer(place) for place, category in enumerate(listed, 1)}
-    known = spell.mapping(column, places, nodes.integer(_OTHER))
-    return nodes.case([(spell.missing(column), nodes.integer(_MISSING))], known)
 
 
 def _by_cases(plan: Plan, spell: ExpressionBuilder, ensemble: TreeSum, terms: Sequence[Node]) -> list[Node]:
@@ -196,10 +200,7 @@ def _by_kernel(plan: Plan, kernels: Kernels, ensemble: TreeSum, terms: Sequence[
 
     if not (predictor := Predictor.of(ensemble)):
         return None
-    cells = ", ".join(f"coalesce(CAST({{{at}}} AS DOUBLE), 'nan')" for at in range(len(terms)))
-    call = kernels.call(predictor.key, predictor.sums, Sql(f"[{cells}]"))
-    (sums,) = plan.stage("sums", [nodes.spelled(call.text, *terms)])
-    return [nodes.spelled(f"{{0}}[{k + 1}]", sums) for k in range(len(ensemble.base))]
+    return plan.by_kernel(kernels, predictor.key, predictor.sums, terms, len(ensemble.base))
 
 
 def _number(value: float) -> Node:

@@ -15,6 +15,9 @@ from dbmine.errors import Error
 
 Node: TypeAlias = exp.Expr
 
+CHAIN = 8
+"""More terms than this are added, or joined, by halves."""
+
 
 def double(value: float) -> Node:
     if not math.isfinite(value):
@@ -102,7 +105,7 @@ def _balanced(operator: type[exp.Binary], terms: Sequence[Node]) -> Node:
     """A short chain, or a balanced tree of them: engines refuse a chain of a thousand terms."""
     if len(terms) == 1:
         return terms[0]
-    if len(terms) > 8:
+    if len(terms) > CHAIN:
         halves = terms[: len(terms) // 2], terms[len(terms) // 2 :]
         left, right = (exp.Paren(this=_balanced(operator, half)) for half in halves)
         return operator(this=left, expression=right)

@@ -19,6 +19,8 @@ from dbmine.models.trees.conditions import Condition, Path, branch, branches
 from dbmine.models.trees.tree import Split, Tree
 
 _MANY_SPLITS = 6
+OTHER_PLACE, MISSING_PLACE = 0, -1
+"""Beside the places of the listed categories, which count from 1."""
 
 Test: TypeAlias = Callable[[int, Condition], Expression]
 """Gives an expression that is true exactly where a feature meets a condition."""
@@ -73,6 +75,13 @@ def stage_categories(
             (staged,) = plan.stage("category", [bit])
             found[column] = CategoryBits(staged, {value: 1 << at for at, value in enumerate(values, 1)})
     return found
+
+
+def category_place(spell: ExpressionBuilder, column: Column, listed: Sequence[Value]) -> Expression:
+    """A category is looked up once, however many splits or terms read it."""
+    places = {category: sql.integer(place) for place, category in enumerate(listed, 1)}
+    known = spell.mapping(column, places, sql.integer(OTHER_PLACE))
+    return sql.case([(spell.missing(column), sql.integer(MISSING_PLACE))], known)
 
 
 def column_tests(

@@ -69,15 +69,28 @@ def classified(
     smoothed: Numbers | None = None,
 ) -> list[Node]:
     """Leaves with these class weights, and any `smoothed` shares, both of shape (n_leaves, n_classes)."""
-    shares = classes / np.array(weight)[:, None]
-    scores = shares if smoothed is None else smoothed
-    by_probability = target.calibration or target.decision.threshold is not None
-    decided = target.decide(scores if by_probability else shares)
-    found = zip(rows, weight, classes.tolist(), decided, target.rates(scores).tolist(), strict=True)
+    decided, each = outcomes(target, weight, classes, smoothed)
+    found = zip(rows, weight, classes.tolist(), decided, each.tolist(), strict=True)
     return [
         Node(n, total, target.classes[chosen], tuple(weights), rates[chosen], rates)
         for n, total, weights, chosen, rates in found
     ]
+
+
+def outcomes(
+    target: Target, weight: Sequence[float], classes: Numbers, smoothed: Numbers | None
+) -> tuple[Numbers, Numbers]:
+    """The position of the class that each leaf predicts, and its probabilities."""
+    shares = classes / np.array(weight)[:, None]
+    scores = shares if smoothed is None else smoothed
+    by_probability = target.calibration or target.decision.threshold is not None
+    return target.decide(scores if by_probability else shares), target.rates(scores)
+
+
+def class_weights(tree: Tree, smoothing_rows: int) -> tuple[Numbers, Numbers | None]:
+    """Of each node, and any `smoothed_shares`."""
+    classes = np.reshape(tree.value, (len(tree), -1))
+    return classes, smoothed_shares(tree, classes, smoothing_rows) if smoothing_rows else None
 
 
 def smoothed_shares(tree: Tree, classes: Numbers, n_rows: int) -> Numbers:
@@ -100,9 +113,7 @@ def smoothed_shares(tree: Tree, classes: Numbers, n_rows: int) -> Numbers:
 
 def records(tree: Tree, diagnostics: Diagnostics, target: Target, smoothing_rows: int) -> list[Node]:
     if target.classifies:
-        classes = np.reshape(tree.value, (len(tree), -1))
-        smoothed = smoothed_shares(tree, classes, smoothing_rows) if smoothing_rows else None
-        nodes = classified(target, tree.rows, tree.cover, classes, smoothed)
+        nodes = classified(target, tree.rows, tree.cover, *class_weights(tree, smoothing_rows))
     else:
         found = zip(tree.rows, tree.cover, tree.value, diagnostics.variance, strict=True)
         nodes = [Node(n, weight, mean, variance=variance) for n, weight, mean, variance in found]

@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from dbmine.algorithms.trees.models import tables
+from dbmine.algorithms.trees.models.nodes import class_weights, outcomes
 from dbmine.algorithms.trees.models.printout import tree_lines
 from dbmine.algorithms.trees.models.stored import StoredTree
 from dbmine.columns.targets import probability_columns
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
     from dbmine.models.plans.builder import ExpressionBuilder
     from dbmine.models.plans.nodes import Node
     from dbmine.models.plans.plan import Plan, Region
+    from dbmine.models.trees.flat import FlatTree
 
 _SMALL = 1_000
 """Up to this many nodes, a scalar macro spells the tree out for each output, as a call reads only one."""
@@ -35,10 +39,14 @@ class TreeModel(StoredTree):
     def plan(self, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
         from dbmine.models.plans.nodes import integer
         from dbmine.models.plans.plan import Plan
+        from dbmine.models.trees.flat import FlatTree
         from dbmine.models.trees.scoring import column_tests, leaf_case, stage_categories
 
         tree, columns, figures = self.tree, self.about.inputs, self._figures()
         plan = Plan(regions=partial(self._regions, spell))
+        if flat := FlatTree.of(spell, columns, tree, len(tree)):
+            plan.outputs |= self._by_kernel(plan, flat)
+            return plan
         plan.regions_exact = all(splits[0].missing is not None for splits in tree.splits_at if splits)
         if len(outputs) == 1 or (spell.macro == "scalar" and len(tree) <= _SMALL):
             test, constant = column_tests(spell, columns), cache(spell.constant)
@@ -74,6 +82,22 @@ class TreeModel(StoredTree):
     def tables(self) -> dict[str, Callable[[], Rows]]:
         makers = (tables.nodes, tables.rules, tables.importance, tables.candidates)
         return {make.__name__: partial(make, self) for make in makers}
+
+    def _by_kernel(self, plan: Plan, flat: FlatTree) -> dict[str, Node]:
+        """The same as `_figures`, from arrays."""
+        from dbmine.models.trees.flat import whole
+
+        tree, target, at = self.tree, self.target, np.arange(len(self.tree))
+        if not target.classifies:
+            leaf, mean = flat.at_leaf(plan, tree, np.column_stack([at + 1.0, tree.value]))
+            return {"leaf": whole(leaf), "prediction": mean}
+        chosen, rates = outcomes(target, tree.cover, *class_weights(tree, self.smoothing_rows))
+        leaf, label, *rest = flat.at_leaf(
+            plan, tree, np.column_stack([at + 1, chosen, rates[at, chosen], rates])
+        )
+        prediction = flat.spell.lookup(whole(label), target.classes, target.type)
+        names = ["probability", *probability_columns(target)]
+        return {"leaf": whole(leaf), "prediction": prediction, **dict(zip(names, rest, strict=True))}
 
     def _regions(self, spell: ExpressionBuilder) -> list[Region]:
         from dbmine.models.plans.plan import Region

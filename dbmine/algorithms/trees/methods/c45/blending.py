@@ -28,7 +28,7 @@ Combine = Callable[[int, Below], Expression]
 
 _STEPS = 2**16
 """A share is compared by its logarithm, in so many steps to a halving."""
-_UNREACHED = 2**50
+UNREACHED = 2**50
 
 
 class _Branch(NamedTuple):
@@ -84,7 +84,7 @@ class Blend:
         """The heaviest leaf that a row reaches, as its position plus its lightness times the nodes."""
         if not (fork := self._forks.get(position)):
             return sql.integer(position)
-        unreached = sql.integer(_UNREACHED - _UNREACHED % len(self._nodes) + self._heaviest_leaves[position])
+        unreached = sql.integer(UNREACHED - UNREACHED % len(self._nodes) + self._heaviest_leaves[position])
         options = []
         if leaves := [branch for branch in fork.branches if not branch.node.children]:
             shared = sql.integer(min(self._lightness(leaf.share) + leaf.position for leaf in leaves))
@@ -127,16 +127,10 @@ class Blend:
 
     @cached_property
     def _heaviest_leaves(self) -> list[int]:
-        found = list(range(len(self._nodes)))
-        for position, node in reversed(list(enumerate(self._nodes))):
-            if node.children:
-                found[position] = max(
-                    (found[at] for at in node.children), key=lambda at: round(self._nodes[at].weight, 6)
-                )
-        return found
+        return heaviest_leaves([node.children for node in self._nodes], [node.weight for node in self._nodes])
 
     def _lightness(self, share: float) -> int:
-        return round(-math.log2(min(max(share, 2**-40), 1)) * _STEPS) * len(self._nodes)
+        return lightness(share, len(self._nodes))
 
     def _fork(self, node: Node, column: Column) -> _Fork:
         missing, number = self._spell.missing(column), self._number
@@ -161,3 +155,16 @@ class Blend:
         met = node.splits[0].categories
         unmet = satisfies(self._spell, column, Condition(outside=met, missing=False)) if met else None
         return _Fork(missing, unmet, listed, subtrees)
+
+
+def heaviest_leaves(children: Sequence[Sequence[int]], weights: Sequence[float]) -> list[int]:
+    """The position of the heaviest leaf below each node."""
+    found = list(range(len(children)))
+    for position in reversed(range(len(children))):
+        if below := children[position]:
+            found[position] = max((found[at] for at in below), key=lambda at: round(weights[at], 6))
+    return found
+
+
+def lightness(share: float, n_nodes: int) -> int:
+    return round(-math.log2(min(max(share, 2**-40), 1)) * _STEPS) * n_nodes

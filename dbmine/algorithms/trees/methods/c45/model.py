@@ -25,18 +25,13 @@ class C45(Bushy):
     blends = True
 
     def plan(self, spell: ExpressionBuilder, outputs: Sequence[str]) -> Plan:
-        from dbmine.algorithms.trees.methods.c45.blending import Blend
         from dbmine.models.plans.plan import Plan, classify_by_shares
 
-        plan, blend = Plan(regions=partial(self._regions, spell)), Blend(spell, self.about.inputs, self.nodes)
-        wanted = [
-            *map(blend.probability, range(len(self.target.classes))),
-            *[blend.heaviest] * ("leaf" in outputs),
-        ]
-        found = plan.stage("blend", blend.at_root(plan, wanted))
-        if "leaf" in outputs:
-            plan.outputs["leaf"] = blend.leaf(found.pop())
-        return classify_by_shares(plan, spell, self.target, found)
+        plan = Plan(regions=partial(self._regions, spell))
+        found, leaf = self._blended(plan, spell, "leaf" in outputs)
+        staged = plan.stage("blend", [*found, *leaf])
+        plan.outputs |= dict(zip(["leaf"], staged[len(found) :], strict=False))
+        return classify_by_shares(plan, spell, self.target, staged[: len(found)])
 
     def contributions(
         self, spell: ExpressionBuilder, outputs: Sequence[str], method: Method
@@ -47,7 +42,23 @@ class C45(Bushy):
 
     def shares(self, plan: Plan, spell: ExpressionBuilder) -> list[Expression]:
         """The probability of each class, for a vote."""
-        from dbmine.algorithms.trees.methods.c45.blending import Blend
+        return self._blended(plan, spell, False)[0]
 
+    def _blended(
+        self, plan: Plan, spell: ExpressionBuilder, with_leaf: bool
+    ) -> tuple[list[Expression], list[Expression]]:
+        """The probability of each class, and the number of the heaviest leaf if that is wanted."""
+        from dbmine.algorithms.trees.methods.c45 import flat_blending
+        from dbmine.algorithms.trees.methods.c45.blending import Blend
+        from dbmine.models.trees.flat import FlatTree, whole
+
+        tree, n_classes = self.tree, len(self.target.classes)
+        cases = 2 * (len(tree.value) - tree.value.count(0) + len(tree) * with_leaf)
+        if flat := FlatTree.of(spell, self.about.inputs, tree, cases):
+            leaf = [whole(flat_blending.heaviest(plan, flat, tree))] if with_leaf else []
+            return flat_blending.probabilities(plan, flat, tree), leaf
         blend = Blend(spell, self.about.inputs, self.nodes)
-        return blend.at_root(plan, [*map(blend.probability, range(len(self.target.classes)))])
+        found = blend.at_root(
+            plan, [*map(blend.probability, range(n_classes)), *[blend.heaviest] * with_leaf]
+        )
+        return found[:n_classes], [*map(blend.leaf, found[n_classes:])]
