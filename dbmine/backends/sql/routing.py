@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
+import msgspec
 import numpy as np
 
 from dbmine.backends.splits import UNDECIDED, SplitTable
@@ -186,7 +187,10 @@ def lookup(entries: Numbers, position: Sql) -> Sql:
     """`entries[position]`. As one text, an array parses far faster than as a list of literals."""
     if (entries == entries[0]).all():
         return literal(entries.item(0))
-    text = ",".join(map(repr, entries.tolist())).replace("inf", "Infinity")
+    if entries.dtype.kind == "f":
+        text = ",".join(map(repr, entries.tolist())).replace("inf", "Infinity")
+    else:
+        text = msgspec.json.encode(entries.tolist())[1:-1].decode()
     whole = "INTEGER" if np.abs(entries.astype(np.float64)).max() < 2**31 else "BIGINT"
     return sql(
         "CAST(string_split({entries}, ',') AS {type}[])[CAST({position} AS INTEGER) + 1]",

@@ -86,7 +86,7 @@ class Level:
         (histogram, parents, splits, rows, children), nodes = self.above
         split, by_parent = splits.node[splits.own], splits.children
         heaviest = by_parent.starts + splits.default[splits.own]
-        lighter = np.setdiff1d(np.arange(rows.n_nodes), heaviest)
+        lighter = np.delete(np.arange(rows.n_nodes), heaviest)
         drowned = children.squares[heaviest] < 1e-4 * parents.squares[split]  # by the parent's rounding
         if (
             children.rows[lighter].sum() >= children.rows[nodes].sum()
