@@ -17,7 +17,7 @@ from dbmine.columns.copies import has_true_copies
 from dbmine.columns.dataset import Dataset
 from dbmine.columns.groups import Groups, grouped, source_snapshot
 from dbmine.columns.keys import entity_number, evident_key, whole_number
-from dbmine.columns.roles import cleaned, profile
+from dbmine.columns.roles import aggregate, cleaned, profile
 from dbmine.columns.sampling import (
     DRAWS,
     SMALL,
@@ -74,7 +74,7 @@ class _Cut:
 
     def of_all(self, drawing: Drawing) -> Sql:
         """With one stratum, the draws are made twice and never stored."""
-        _, cutoff = self.strata.engine.one(self._cutoffs(drawing({})))
+        (cutoff,) = aggregate(self.strata.engine, self._cutoffs(drawing({})), [sql("max(cutoff)")])
         return self.below(drawing, int(cutoff))
 
     def of_strata(self, rows: Sql, together: bool) -> Sql:
@@ -87,7 +87,7 @@ class _Cut:
         else:
             query = sql("SELECT {along}, draw, g FROM {rows} AS drawn", along=along, rows=rows)
             units = rows = engine.materialise(query)
-        cutoffs = engine.materialise(self._cutoffs(units))
+        cutoffs = self._cutoffs(units)
         rows = subquery(engine.step("workflow/with_cutoff", drawn=rows, cutoffs=cutoffs))
         return with_added(engine, source, rows, _part(sql("draw < cutoff")), self.prefix)
 
@@ -108,7 +108,12 @@ class _Cut:
         return with_added(engine, source, tested, _part(name("tested")), self.prefix, in_order=True)
 
     def _cutoffs(self, units: Sql) -> Sql:
-        return self.strata.engine.step("workflow/cutoffs", units=units, share=self.share, draws=DRAWS)
+        """A part of an earlier split has only low draws, or high ones, so all of them must be sorted."""
+        engine = self.strata.engine
+        step = partial(engine.step, "workflow/cutoffs", units=units, share=self.share, draws=DRAWS)
+        cutoffs = engine.materialise(step(deviations=6.0))
+        (found,) = aggregate(engine, cutoffs, [sql("count(CASE WHEN NOT missed THEN 1 END) = max(strata)")])
+        return cutoffs if found else engine.materialise(step(deviations=1e9))
 
 
 def _part(tested: Sql) -> dict[str, Sql]:

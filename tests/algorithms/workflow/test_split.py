@@ -116,3 +116,19 @@ def test_a_row_has_one_part_in_memory_and_in_sql(db, source, options):
     with dbmine.connect(execution="sql") as by_sql:
         found, expected = (each.split(source, **options).select("part").fetchall() for each in (db, by_sql))
     assert found == expected
+
+
+@pytest.mark.parametrize("part", ["train", "test"])
+@pytest.mark.parametrize(
+    ("unit", "copies", "options"),
+    [
+        ("i AS x", 1, {"stratify": "y"}),
+        ("i AS customer_id", 4, {}),
+        ("i AS shop", 4, {"key": "shop", "stratify": "y"}),
+    ],
+)
+def test_a_part_that_is_split_again_has_its_share(db, part, unit, copies, options):
+    rows = f"SELECT {unit}, sin(i * 9 + j) AS a, i % 3 = 0 AS y FROM range(20000) r(i), range({copies}) s(j)"
+    db.split(rows, **options).filter(f"part = '{part}'").select("* EXCLUDE (part)").create("once")
+    found = db.split("once", **options).aggregate("count(*) FILTER (part = 'test'), count(*)").fetchall()
+    assert found[0][0] == pytest.approx(found[0][1] / 4, abs=2 * copies)
