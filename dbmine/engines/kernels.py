@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import WeakValueDictionary
@@ -30,7 +29,7 @@ class _Entry:
 
 
 class Kernels:
-    """A kernel is kept while a result calls it, or while it is recent: a `dm_*` call is bound before it runs.
+    """A kernel is kept while a result calls it, or its query is recent: `dm_*` is bound before it runs.
 
     `udf` writes a call of the UDF from its arguments.
     """
@@ -38,26 +37,17 @@ class Kernels:
     def __init__(self, udf: Callable[[Sql], Sql]) -> None:
         self._udf = udf
         self._by_key: WeakValueDictionary[str, _Entry] = WeakValueDictionary()
-        self._recent: dict[str, list[_Entry]] = {}
-        self._together: list[_Entry] | None = None
+        self._recent: dict[int, list[object]] = {}
 
-    def call(self, key: str, kernel: Kernel, values: Sql) -> Sql:
-        """The DOUBLE[] that a kernel gives for a DOUBLE[] without NULLs. Equal kernels share a key."""
-        entry = self._by_key.setdefault(key, _Entry(kernel))
-        entries = [] if self._together is None else self._together
-        entries.append(entry)
-        self._recent.pop(key, None)
-        self._recent = dict([*self._recent.items(), (key, entries)][-_RECENT:])
+    def call(self, key: str, kernel: Kernel, values: Sql, called: list[object]) -> Sql:
+        """The DOUBLE[] that a kernel gives for a DOUBLE[] without NULLs. Equal kernels share a key.
+
+        It joins those that its query has `called`, which are kept together however many they are.
+        """
+        called.append(self._by_key.setdefault(key, _Entry(kernel)))
+        self._recent.pop(id(called), None)
+        self._recent = dict([*self._recent.items(), (id(called), called)][-_RECENT:])
         return self._udf(sql("{key}, {values}", key=literal(key), values=values))
-
-    @contextmanager
-    def together(self) -> Iterator[None]:
-        """For one query that calls any number of kernels: all are kept while one of them is recent."""
-        self._together = []
-        try:
-            yield
-        finally:
-            self._together = None
 
     def held_for(self, query: Sql) -> list[Callable[[Any], None]]:
         """What keeps each kernel that a query calls, as scratch."""

@@ -11,7 +11,6 @@ from dbmine.algorithms.ensembles.traversal import Traversal, beats_cases
 from dbmine.algorithms.ensembles.tree_sum import TreeSum
 from dbmine.columns.targets import Target
 from dbmine.columns.types import Column, Value
-from dbmine.engines.kernels import Kernels
 from dbmine.models.plans import nodes
 from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import Node
@@ -43,8 +42,7 @@ def ensemble_plan(
 def leaf_sums(plan: Plan, spell: ExpressionBuilder, ensemble: TreeSum, terms: Sequence[Node]) -> list[Node]:
     """Each output's sum of leaves, from the staged terms."""
     if terms and sum(map(len, ensemble.trees)) >= KERNEL_NODES:
-        kernels = spell.engine.kernels if spell.engine else None
-        if kernels and (sums := _by_kernel(plan, kernels, ensemble, terms)):
+        if spell.engine and spell.engine.kernels and (sums := _by_kernel(plan, spell, ensemble, terms)):
             return sums
         # In a scalar macro, each test of a CASE reads its term from a struct, at many times the cost.
         walks = spell.macro == "scalar" or (spell.macro == "table" and beats_cases(ensemble))
@@ -195,12 +193,14 @@ def _by_cases(plan: Plan, spell: ExpressionBuilder, ensemble: TreeSum, terms: Se
     )
 
 
-def _by_kernel(plan: Plan, kernels: Kernels, ensemble: TreeSum, terms: Sequence[Node]) -> list[Node] | None:
+def _by_kernel(
+    plan: Plan, spell: ExpressionBuilder, ensemble: TreeSum, terms: Sequence[Node]
+) -> list[Node] | None:
     from dbmine.algorithms.ensembles.predictor import Predictor
 
     if not (predictor := Predictor.of(ensemble)):
         return None
-    return plan.by_kernel(kernels, predictor.key, predictor.sums, terms, len(ensemble.base))
+    return plan.stage_list("sums", spell.by_kernel(predictor.key, predictor.sums, terms), len(ensemble.base))
 
 
 def _number(value: float) -> Node:

@@ -105,8 +105,8 @@ class Traversal:
         )
         for name, value in (("_dm_leaves", leaves), ("_dm_trees", "{0}"), ("_dm_x", f"[{slots}]")):
             body = _LET.format(name=name, value=value, body=body)
-        (sums,) = plan.stage("sums", [nodes.spelled(body, nodes.verbatim(self._constants()), *terms)])
-        return [nodes.spelled(f"{{0}}[{k + 1}]", sums) for k in range(n_outputs)]
+        sums = nodes.spelled(body, nodes.verbatim(self._constants()), *terms)
+        return plan.stage_list("sums", sums, n_outputs)
 
     def _constants(self) -> str:
         whole = np.abs(self.value).max() < 2**31 and not (self.value % 1).any()

@@ -9,7 +9,6 @@ import numpy as np
 
 from dbmine.columns.decisions import Floats
 from dbmine.columns.types import Value
-from dbmine.engines.fragments import Sql
 from dbmine.engines.resources import Resources
 from dbmine.errors import Error
 from dbmine.models.explanations import kernels
@@ -48,10 +47,8 @@ class Explainer:
         arrays = [*self._nodes, *self._routing, self._values, self._shap, self._blends, self._n_players]
         key = sha256(b"".join(np.asarray(array).tobytes() for array in arrays)).hexdigest()
         cells = [*features, output.position or sql.integer(0)]
-        listed = ", ".join(f"coalesce(CAST({{{at}}} AS DOUBLE), 'nan')" for at in range(len(cells)))
-        call = spell.engine.kernels.call(key, self._on(spell.engine.resources), Sql(f"[{listed}]"))
-        (found,) = plan.stage("players", [sql.spelled(call.text, *cells)])
-        return [sql.spelled(f"{{0}}[{at + 1}]", found) for at in range(self._n_players)]
+        found = spell.by_kernel(key, self._on(spell.engine.resources), cells)
+        return plan.stage_list("players", found, self._n_players)
 
     def _on(self, resources: Resources) -> Callable[[Floats], Floats]:
         def explain(rows: Floats) -> Floats:

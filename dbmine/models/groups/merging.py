@@ -7,7 +7,6 @@ sums are merged term by term, lists are joined end to end, and trees are walked 
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from itertools import accumulate
 
@@ -40,14 +39,12 @@ class Merger:
     def planned(self, makers: Iterable[Callable[[], Plan]]) -> list[Plan]:
         """Make each member's plan, with room for the CASE that will choose among them."""
         spell, plans, pairing = self._spell, [], None
-        kernels = spell.engine and spell.engine.kernels
         spell.outer_cases = bisection_depth(self._count)
-        with kernels.together() if kernels else nullcontext():
-            for make in makers:
-                spell.pairing = None
-                plans.append(plan := make())
-                if spell.pairing:
-                    pairing, plan.outputs[_PAIR] = spell.pairing, _as_number(spell.pairing.chosen)
+        for make in makers:
+            spell.pairing = None
+            plans.append(plan := make())
+            if spell.pairing:
+                pairing, plan.outputs[_PAIR] = spell.pairing, _as_number(spell.pairing.chosen)
         spell.outer_cases, spell.pairing = 0, pairing
         if pairing:  # for a model that needs no points, the first will do
             first = nodes.compare(exp.EQ, nodes.verbatim(pairing.columns[0]), nodes.integer(0))

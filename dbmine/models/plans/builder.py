@@ -11,7 +11,8 @@ from sqlglot import exp
 from dbmine.columns.features import per_number
 from dbmine.columns.types import NUMBERS, TEMPORAL, Column, Value, convert, family
 from dbmine.engines.base import Engine
-from dbmine.engines.fragments import literal
+from dbmine.engines.fragments import Sql, literal
+from dbmine.engines.kernels import Kernel
 from dbmine.engines.tables import Table
 from dbmine.models.plans import hashing, literals, nodes
 from dbmine.models.plans.dialects import DIALECTS, DUCKDB, Dialect
@@ -85,6 +86,7 @@ class ExpressionBuilder:
     """Those that the derived columns need. They come before any plan's."""
     _derived_readings: dict[str, Reading] = field(default_factory=dict)
     _long_lists: int = 0
+    _kernels: list[object] = field(default_factory=list)
     outer_cases: int = 0
     """How many CASEs the plan's expressions will be put inside."""
 
@@ -240,6 +242,12 @@ class ExpressionBuilder:
     def exp(self, power: Node) -> Node:
         """Of a power that is not positive. Some engines raise an error on underflow, so it is bounded."""
         return spelled(self.syntax.exp, self.greatest([power, nodes.double(-300)]))
+
+    def by_kernel(self, key: str, kernel: Kernel, cells: Sequence[Node]) -> Node:
+        """The DOUBLE[] that one of the engine's kernels makes of a row's cells, in which NULL becomes NaN."""
+        assert self.engine and self.engine.kernels
+        row = ", ".join(f"coalesce(CAST({{{at}}} AS DOUBLE), 'nan')" for at in range(len(cells)))
+        return spelled(self.engine.kernels.call(key, kernel, Sql(f"[{row}]"), self._kernels).text, *cells)
 
     def text_of(self, node: Node) -> str:
         return Writer(self.syntax).write(node)

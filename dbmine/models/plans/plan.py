@@ -9,8 +9,6 @@ from sqlglot import exp
 from dbmine.columns.decisions import Decision
 from dbmine.columns.targets import Target, probability_columns
 from dbmine.columns.types import Value
-from dbmine.engines.fragments import Sql
-from dbmine.engines.kernels import Kernel, Kernels
 from dbmine.models.plans import nodes
 from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import Node
@@ -45,14 +43,10 @@ class Plan:
         self.stages.append(dict(zip(names, values, strict=True)))
         return [exp.Column(this=nodes.identifier(name)) for name in names]
 
-    def by_kernel(
-        self, kernels: Kernels, key: str, kernel: Kernel, cells: Sequence[Node], width: int
-    ) -> list[Node]:
-        """Stage the `width` numbers that a kernel makes of each row's cells, in which NULL becomes NaN."""
-        row = ", ".join(f"coalesce(CAST({{{at}}} AS DOUBLE), 'nan')" for at in range(len(cells)))
-        call = kernels.call(key, kernel, Sql(f"[{row}]"))
-        (found,) = self.stage("kernel", [nodes.spelled(call.text, *cells)])
-        return [nodes.spelled(f"{{0}}[{at + 1}]", found) for at in range(width)]
+    def stage_list(self, label: str, numbers: Node, length: int) -> list[Node]:
+        """Compute a DuckDB list once. Gives what stands for each of its elements."""
+        (found,) = self.stage(label, [numbers])
+        return [nodes.spelled(f"{{0}}[{at + 1}]", found) for at in range(length)]
 
 
 def first_equal(values: Sequence[Node], best: Node, results: Sequence[Node]) -> Node:

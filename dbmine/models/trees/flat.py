@@ -97,10 +97,9 @@ class FlatTree:
 
     def staged(self, plan: Plan, loop: Callable[..., Floats], width: int, *more: Any) -> list[Node]:
         """The `width` numbers that `loop(arrays, *more, rows)` gives each row."""
-        assert self.spell.engine and self.spell.engine.kernels
         key = sha256(b"".join(array.tobytes() for array in (*self.arrays, *more))).hexdigest()
-        run = partial(loop, self.arrays, *more)
-        return plan.by_kernel(self.spell.engine.kernels, key, run, self.cells, width)
+        found = self.spell.by_kernel(key, partial(loop, self.arrays, *more), self.cells)
+        return plan.stage_list("kernel", found, width)
 
 
 def whole(number: Node) -> Node:

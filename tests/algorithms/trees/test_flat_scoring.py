@@ -127,3 +127,14 @@ def test_a_large_tree_takes_the_kernel_and_a_small_one_does_not():
     with dbmine.connect() as db:
         assert scored_by_kernel(db, trained(db, "cart", rows(0, 10_000)), rows(0, 100))
         assert not scored_by_kernel(db, trained(db, "cart", rows(0, 1000)), rows(0, 100))
+
+
+def test_one_statement_may_call_any_number_of_kernels(db):
+    for name, start in (("a", 0), ("b", 50)):
+        source = f"SELECT * REPLACE (sin(3 * x) + sin(99 * x) > 0 AS y) FROM ({rows(start, 400, gaps=0)})"
+        model = db.c45(source, target="y", trials=20, prune="none", calibrate=False, name=name)
+        assert scored_by_kernel(db, model, rows(0, 300))
+        assert model.predict("new").sql_query().count("'nan')]") > 16
+    both = "SELECT a.probability, b.probability FROM {} AS a POSITIONAL JOIN {} AS b"
+    found = db.sql(both.format("dm_predict('a', 'new')", "dm_predict('b', 'new')")).fetchall()
+    assert found == db.sql(both.format("dbmine.a('new')", "dbmine.b('new')")).fetchall()

@@ -13,8 +13,6 @@ from dbmine.algorithms.learners import reading
 from dbmine.algorithms.learners.encoding import Encoding, Floats
 from dbmine.algorithms.learners.nearest.distances import IN_SQL, Metric, Space
 from dbmine.algorithms.learners.nearest.search import Index
-from dbmine.engines.fragments import Sql
-from dbmine.engines.kernels import Kernels
 from dbmine.engines.resources import Resources
 from dbmine.errors import plural
 from dbmine.models.fitted import Fitted
@@ -96,7 +94,7 @@ class Neighbours(Fitted):
 
     def _nearest(self, plan: Plan, spell: ExpressionBuilder, point: list[Node]) -> list[Neighbour]:
         if spell.engine and spell.engine.kernels:
-            return self._by_kernel(plan, spell, spell.engine.kernels, spell.engine.resources, point)
+            return self._by_kernel(plan, spell, spell.engine.resources, point)
 
         def distance(other: list[Node]) -> Node:
             return self._space.distance(IN_SQL, point, other)
@@ -104,13 +102,11 @@ class Neighbours(Fitted):
         return nearest(plan, spell, self._points(self._rows), self._answers, distance, self.k)
 
     def _by_kernel(
-        self, plan: Plan, spell: ExpressionBuilder, kernels: Kernels, resources: Resources, point: list[Node]
+        self, plan: Plan, spell: ExpressionBuilder, resources: Resources, point: list[Node]
     ) -> list[Neighbour]:
-        holes = Sql("[" + ", ".join(f"{{{at}}}" for at in range(len(point))) + "]")
-        template = kernels.call(self._key, partial(self._search, resources), holes).text
-        (found,) = plan.stage("nearest", [nodes.spelled(template, *point)])
+        found = spell.by_kernel(self._key, partial(self._search, resources), point)
         width = 1 + self._answers.shape[1]
-        cells = plan.stage("near", [nodes.spelled(f"{{0}}[{at + 1}]", found) for at in range(self.k * width)])
+        cells = plan.stage("near", plan.stage_list("nearest", found, self.k * width))
         return [Neighbour(cells[at], cells[at + 1 : at + width]) for at in range(0, len(cells), width)]
 
     def _search(self, resources: Resources, points: Floats) -> Floats:
