@@ -1,5 +1,7 @@
 """The kernel that scores a large tree gives the answers of its SQL, to the last bit."""
 
+import re
+
 import pytest
 
 import dbmine
@@ -134,7 +136,8 @@ def test_one_statement_may_call_any_number_of_kernels(db):
         source = f"SELECT * REPLACE (sin(3 * x) + sin(99 * x) > 0 AS y) FROM ({rows(start, 400, gaps=0)})"
         model = db.c45(source, target="y", trials=20, prune="none", calibrate=False, name=name)
         assert scored_by_kernel(db, model, rows(0, 300))
-        assert model.predict("new").sql_query().count("'nan')]") > 16
+        keys = re.findall("[0-9a-f]{64}", model.predict("new").sql_query())
+        assert len(set(keys)) > 16
     both = "SELECT a.probability, b.probability FROM {} AS a POSITIONAL JOIN {} AS b"
     found = db.sql(both.format("dm_predict('a', 'new')", "dm_predict('b', 'new')")).fetchall()
     assert found == db.sql(both.format("dbmine.a('new')", "dbmine.b('new')")).fetchall()
