@@ -20,7 +20,7 @@ from dbmine.columns.decisions import Floats
 from dbmine.columns.targets import Target
 from dbmine.columns.types import Column
 from dbmine.models.explanations.contributions import Contributions, ExplainedOutput, Method, as_probability
-from dbmine.models.explanations.explainer import Explainer, has_kernels, require_kernels
+from dbmine.models.explanations.explainer import Explainer, require_kernels
 from dbmine.models.explanations.paths import path_sums
 from dbmine.models.explanations.trees import ValuedTrees, joined
 from dbmine.models.plans import nodes
@@ -42,7 +42,7 @@ class EnsembleExplanation:
     def contributions(self, spell: ExpressionBuilder, method: Method) -> Contributions:
         plan, ensemble = Plan(), self.ensemble
         terms = stage_terms(plan, spell, ensemble, self.inputs)
-        by_kernel = method == "shap" or (has_kernels(spell) and len(self._valued.parent) >= KERNEL_NODES)
+        by_kernel = method == "shap" or (spell.has_kernels and len(self._valued.parent) >= KERNEL_NODES)
         if not by_kernel and self.in_units and len(ensemble.base) == 1:
             # Whole numbers add up exactly, so the contributions give the score and no tree is written twice.
             output = ExplainedOutput()

@@ -42,7 +42,7 @@ def ensemble_plan(
 def leaf_sums(plan: Plan, spell: ExpressionBuilder, ensemble: TreeSum, terms: Sequence[Node]) -> list[Node]:
     """Each output's sum of leaves, from the staged terms."""
     if terms and sum(map(len, ensemble.trees)) >= KERNEL_NODES:
-        if spell.engine and spell.engine.kernels and (sums := _by_kernel(plan, spell, ensemble, terms)):
+        if spell.has_kernels and (sums := _by_kernel(plan, spell, ensemble, terms)):
             return sums
         # In a scalar macro, each test of a CASE reads its term from a struct, at many times the cost.
         walks = spell.macro == "scalar" or (spell.macro == "table" and beats_cases(ensemble))

@@ -43,7 +43,7 @@ class Explainer:
         self, plan: Plan, spell: ExpressionBuilder, features: Sequence[Node], output: ExplainedOutput
     ) -> list[Node]:
         """Each player's contribution."""
-        assert spell.engine and spell.engine.kernels
+        assert spell.engine
         arrays = [*self._nodes, *self._routing, self._values, self._shap, self._blends, self._n_players]
         key = sha256(b"".join(np.asarray(array).tobytes() for array in arrays)).hexdigest()
         cells = [*features, output.position or sql.integer(0)]
@@ -80,12 +80,8 @@ class Explainer:
         return out.T[:n]
 
 
-def has_kernels(spell: ExpressionBuilder) -> bool:
-    return bool(spell.engine and spell.engine.kernels)
-
-
 def require_kernels(spell: ExpressionBuilder) -> None:
-    if not has_kernels(spell):
+    if not spell.has_kernels:
         raise Error(
             f"the SHAP values of trees need DuckDB, and these rows are in {spell.syntax.title}. "
             'Set method to "path", which runs there, or copy the rows to a DuckDB table.'

@@ -99,6 +99,10 @@ class ExpressionBuilder:
         """A plan whose CASEs would nest deeper must flatten them."""
         return self.syntax.max_case_depth - self.outer_cases
 
+    @property
+    def has_kernels(self) -> bool:
+        return bool(self.engine and self.engine.kernels)
+
     def name_of(self, column: str) -> str:
         """What the source calls a column of the training table."""
         if self.source:

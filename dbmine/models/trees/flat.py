@@ -60,15 +60,15 @@ class FlatTree:
         cls, spell: ExpressionBuilder, columns: Sequence[Column], tree: Tree, cases: int
     ) -> FlatTree | None:
         """None if no kernel can run, if SQL has few `cases`, or if doubles could not tell a cut's sides."""
-        if cases < KERNEL_CASES or not (tree.splits.node and spell.engine and spell.engine.kernels):
+        if cases < KERNEL_CASES or not (tree.splits.node and spell.has_kernels):
             return None
         splits = tree.splits
         used, cell = np.unique(splits.feature, return_inverse=True)
         n_keys, categorical = np.array(splits.n_keys), np.array(splits.categorical)
         owner, stored = np.arange(len(cell)).repeat(n_keys), np.array(splits.keys, object)
-        keys, cells = np.zeros(len(owner)), []
+        keys, cell_of_key, cells = np.zeros(len(owner)), cell[owner], []
         for at, column in enumerate(columns[each] for each in used):
-            own = np.flatnonzero(cell[owner] == at)
+            own = np.flatnonzero(cell_of_key == at)
             if not (read := _as_numbers(spell, column, [*dict.fromkeys(stored[own])])):
                 return None
             cells.append(read[0])
@@ -110,7 +110,10 @@ def whole(number: Node) -> Node:
 def _as_numbers(
     spell: ExpressionBuilder, column: Column, keys: list[Value]
 ) -> tuple[Node, dict[Value, float]] | None:
-    """A row's number, and that of each key, if those compare just as the values do."""
+    """A row's number, and that of each key, if those compare just as the values do.
+
+    To place a value among the cuts in SQL, as SHAP does, would take a CASE for each different cut.
+    """
     if column.categorical:
         place = nodes.spelled(f"nullif({{0}}, {MISSING_PLACE})", category_place(spell, column, keys))
         return place, {key: float(at) for at, key in enumerate(keys, 1)}

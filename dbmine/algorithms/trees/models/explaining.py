@@ -26,7 +26,7 @@ from dbmine.models.plans import literals, nodes
 from dbmine.models.plans.builder import ExpressionBuilder
 from dbmine.models.plans.nodes import Node
 from dbmine.models.plans.plan import Plan
-from dbmine.models.trees.scoring import column_tests
+from dbmine.models.trees.scoring import category_place, column_tests
 from dbmine.models.trees.tree import Splits, Tree
 
 
@@ -158,7 +158,7 @@ def _order(column: Column) -> Callable[[Value], tuple[int | Decimal, str]]:
 def _place(spell: ExpressionBuilder, column: Column, keys: Sequence[Value]) -> Node:
     """Counted from 1: a category's place, or that of the first threshold that a value does not exceed."""
     if column.categorical:
-        return nodes.case([(spell.missing(column), nodes.integer(-1))], spell.place(column, keys))
+        return category_place(spell, column, keys)
 
     def within(first: int, last: int) -> Node:
         if first == last:
